@@ -1,0 +1,3 @@
+from modelgraph.cli import main
+
+main()

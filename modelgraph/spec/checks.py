@@ -1,0 +1,150 @@
+"""Whether the names in a graph refer to things that exist and fit. Each check yields keys and messages."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from modelgraph.errors import suggest
+from modelgraph.spec.document import Key
+from modelgraph.spec.graph import Graph, Group
+from modelgraph.spec.nodes import Connecting, Generic, Supervising
+
+Faults = Iterator[tuple[Key, str]]
+_PLACEABLE = (Generic, Supervising)
+
+
+def _repeated(items: Iterable[Any]) -> list[Any]:
+    return [item for item, count in Counter(items).items() if count > 1]
+
+
+def _references(graph: Graph, key: Key, names: Sequence[str], kinds: tuple[type, ...] = (object,)) -> Faults:
+    for index, name in enumerate(names):
+        node: Any = graph.nodes.get(name)
+        if node is None:
+            yield (*key, index), _unknown(name, [*graph.nodes, *graph.parts])
+        elif not isinstance(node, kinds):
+            wanted = " or ".join(kind.__name__.lower() for kind in kinds)
+            yield (*key, index), f'"{name}" is a {node.kind} node, but a {wanted} node is needed here.'
+    yield from ((key, f'"{name}" is listed twice.') for name in _repeated(names))
+
+
+def sources(graph: Graph) -> Faults:
+    for name, source in graph.sources.items():
+        if source.landmarks and source.masks:
+            yield ("sources", name, "masks"), "give landmarks or masks, not both."
+        if isinstance(source.names, tuple):
+            yield from ((("sources", name, "names"), f'"{n}" is listed twice.') for n in _repeated(source.names))
+
+
+def selections(graph: Graph) -> Faults:
+    items: dict[Key, Generic | Group] = {("nodes", name): node for name, node in graph.generic.items()}
+    items |= {("groups", name): group for name, group in graph.groups.items()}
+    for key, item in items.items():
+        if item.source is None and len(graph.sources) > 1:
+            yield key, f"there are several sources, so `source` is required. Choose from: {', '.join(graph.sources)}."
+        elif item.source is not None and item.source not in graph.sources:
+            yield (*key, "source"), f'no source is named "{item.source}".{suggest(item.source, graph.sources)}'
+        else:
+            try:
+                indices = graph.landmarks_of(item)
+            except ValueError as error:
+                yield (*key, "landmarks"), str(error)
+                continue
+            if indices == []:
+                yield (*key, "landmarks"), "is empty. Leave it out to take all the landmarks."
+            if repeated := _repeated(indices or ()):
+                yield (*key, "landmarks"), f"landmark {repeated[0]} is listed twice."
+
+
+def generic_nodes(graph: Graph) -> Faults:
+    if not graph.generic:
+        yield ("nodes",), "there is no generic node."
+    for name, node in graph.generic.items():
+        key, source = ("nodes", name), graph.sources[graph.source_of(node)]
+        if source.masks and node.label is None:
+            yield key, "its source has masks, so `label` is required."
+        if source.masks and node.landmarks is not None:
+            yield (*key, "landmarks"), "its source has masks. Use `label` and `points`."
+        for setting in ("label", "points"):
+            if not source.masks and getattr(node, setting) is not None:
+                yield (*key, setting), "needs a source with `masks`."
+        indices = graph.landmarks_of(node)
+        if isinstance(node.outline, tuple):
+            if len(set(node.outline)) < max(3, len(node.outline)):
+                yield (*key, "outline"), "needs three points or more, each once."
+            elif indices and max(node.outline) >= len(indices):
+                yield (*key, "outline"), f"counts within the node, from 0 to {len(indices) - 1}."
+        if node.mirror_of is not None:
+            yield from _mirror(graph, name, node, indices)
+
+
+def _mirror(graph: Graph, name: str, node: Generic, indices: list[int] | None) -> Faults:
+    key, twin = ("nodes", name, "mirror_of"), graph.nodes.get(node.mirror_of or "")
+    if not isinstance(twin, Generic):
+        yield from _references(graph, key, [node.mirror_of or ""], (Generic,))
+    elif twin.mirror_of is not None:
+        yield key, f'"{node.mirror_of}" is itself a mirror. Set mirror_of on one of a pair only.'
+    elif graph.source_of(twin) != graph.source_of(node):
+        yield key, "a node and its mirror must have the same source."
+    elif len(graph.landmarks_of(twin) or ()) != len(indices or ()):
+        yield key, f'"{node.mirror_of}" has another number of landmarks.'
+    elif (twin.shape, graph.appearance_of(twin)) != (node.shape, graph.appearance_of(node)):
+        yield key, f'shares its training with "{node.mirror_of}", so both need the same shape and appearance.'
+
+
+def _betas(key: Key, beta: dict[str, float], children: Sequence[str]) -> Faults:
+    for child in beta:
+        if child not in children:
+            yield (*key, "beta", child), f'"{child}" is not a child of this node.{suggest(child, children)}'
+
+
+def wiring(graph: Graph) -> Faults:
+    for name, link in graph.connecting.items():
+        yield from _references(graph, ("nodes", name, "connects"), link.connects, _PLACEABLE)
+        yield from ((("nodes", name, key), message) for key, message in link.faults())
+    for name, node in graph.supervising.items():
+        yield from _references(graph, ("nodes", name, "children"), node.children)
+        yield from _betas(("nodes", name), node.beta, node.children)
+
+
+def stages(graph: Graph) -> Faults:
+    for index, stage in enumerate(graph.stages):
+        key = ("stages", index)
+        if bool(stage.optimize) == bool(stage.predict):
+            yield key, "a stage needs either `optimize` or `predict`."
+        elif bool(stage.predict) != (stage.via is not None):
+            yield key, "`predict` and `via` go together: `via` names the connecting node that predicts."
+        for setting in stage.model_fields_set & {"hold", "scales", "weights"} if stage.predict else ():
+            yield (*key, setting), "has no meaning in a stage that predicts."
+        for setting in ("optimize", "predict", "hold"):
+            yield from _references(graph, (*key, setting), getattr(stage, setting), _PLACEABLE)
+        yield from _references(graph, (*key, "via"), [stage.via] if stage.via else [], (Connecting,))
+        for name, weights in stage.weights.items():
+            yield from _references(graph, (*key, "weights", name), [name], _PLACEABLE)
+            yield from _betas((*key, "weights", name), weights.beta, getattr(graph.nodes.get(name), "children", ()))
+
+
+def groups_and_regions(graph: Graph) -> Faults:
+    for name, group in graph.groups.items():
+        if (group.landmarks is None) == (group.file is None):
+            yield ("groups", name), "a group needs either `landmarks` or `file`."
+    for name, region in graph.regions.items():
+        yield from _references(graph, ("regions", name, "space"), [region.space], (Generic, Connecting))
+
+
+def names_alone(document: dict[str, Any]) -> Faults:
+    """Unknown node names in a document that has other faults too, so that all are told at once."""
+    nodes = document.get("nodes")
+    if not isinstance(nodes, dict):
+        return
+    written = {name: node for name, node in nodes.items() if isinstance(node, dict)}
+    split = tuple(f"{name}_" for name, node in written.items() if "split" in node)
+    for name, node in written.items():
+        for key in ("connects", "children"):
+            for index, other in enumerate(node[key] if isinstance(node.get(key), list) else ()):
+                if isinstance(other, str) and other not in nodes and not other.startswith(split):
+                    yield ("nodes", name, key, index), _unknown(other, nodes)
+
+
+def _unknown(name: str, names: Iterable[str]) -> str:
+    return f'no node is named "{name}".{suggest(name, names)}'

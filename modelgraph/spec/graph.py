@@ -1,0 +1,251 @@
+"""A whole graph: sources, nodes, stages and what to compute from the shapes."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, StrictBool, StrictInt
+
+from modelgraph.errors import suggest
+from modelgraph.spec.document import Key, Places
+from modelgraph.spec.nodes import Connecting, Generic, Optimizer, Supervising, Weights
+from modelgraph.spec.plugins import Registry, appearances, schemes
+from modelgraph.spec.values import (
+    Count,
+    Index,
+    Names,
+    Pattern,
+    Positive,
+    Regex,
+    Selection,
+    Settings,
+    Text,
+    Weight,
+    as_list,
+    expecting,
+    fault,
+    fault_at,
+    select,
+)
+
+MAX_NODES = 2000
+KINDS: dict[str, type[Settings]] = {"generic": Generic, "connecting": Connecting, "supervising": Supervising}
+
+
+class Source(Settings):
+    """One modality or view."""
+
+    images: Pattern | None = None
+    """Pattern with `{case}`. Absent for a source of shapes alone."""
+    landmarks: Annotated[tuple[str, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])] = ()
+    """Pattern with `{case}`, a list of patterns whose points are joined, or one table that holds every case."""
+    masks: Pattern | None = None
+    """Label images with `{case}`, in place of landmarks."""
+    names: Annotated[tuple[Text, ...] | dict[str, Index], expecting("a list of names, or {name: index}")] = ()
+    """Landmark names: a list in file order, or `{name: index}` for a few."""
+    units: Literal["px", "mm"] | None = None
+    """Of the landmark files. Default: the format's own, else `px`."""
+    mirror: Regex | None = None
+    """A regular expression. Cases whose names match are flipped left to right on the way in and out."""
+    spacing: (
+        Annotated[
+            Positive | Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)],
+            expecting("a number above 0, or one for each axis"),
+        ]
+        | None
+    ) = None
+    """Millimetres per pixel, one number or one per axis, where the image has no medical header that gives it."""
+    origin: Literal[0, 1] = 0
+    """The coordinate of the first pixel's centre in the landmark files."""
+    frame: Text | None = None
+    """Sources with the same frame share one coordinate system, exactly or roughly."""
+
+    @property
+    def indices(self) -> dict[str, int]:
+        """Each named landmark's index."""
+        return dict(self.names) if isinstance(self.names, dict) else {name: i for i, name in enumerate(self.names)}
+
+
+class Stage(Settings):
+    """One step of a fit. It starts where the last one ended."""
+
+    name: Text | None = None
+    """Shown in reports."""
+    optimize: Names = ()
+    """Generic or supervising nodes whose energy is minimised, each by itself."""
+    predict: Names = ()
+    """Nodes to place with no image, given the members of `via` that are placed so far."""
+    via: Text | None = None
+    """The connecting node that predicts."""
+    hold: Names = ()
+    """Nodes that stay where they are."""
+    scales: Literal["coarse", "fine", "all"] | None = None
+    """Default: `all` if one of the free nodes is not yet placed, else `fine`."""
+    weights: dict[str, Weights] = {}
+    """Weights of nodes, for this stage only."""
+    optimizer: Optimizer = Field(default_factory=Optimizer)
+    """In place of the optimised nodes' own."""
+
+
+class Group(Settings):
+    """A named set of points for measures."""
+
+    landmarks: Selection | None = None
+    """Indices, ranges and names in the source's files."""
+    file: str | None = None
+    """A JSON file of index lists, in place of `landmarks`."""
+    key: Text | None = None
+    """Which list in that file. Default: the group's name."""
+    source: Text | None = None
+    """Needed only with several sources."""
+
+
+class Region(Settings):
+    """The shapes that meet a criterion."""
+
+    space: Text
+    """A generic or connecting node."""
+    where: str
+    """Comparisons of measures, joined by `and`, `or` and `not`."""
+    modes: Count = 3
+    """How many modes the map has."""
+    limit: Positive = 3
+    """How far the map reaches along each mode, in standard deviations."""
+    resolution: Annotated[StrictInt, Field(ge=3)] = 61
+    """Grid nodes per axis."""
+    method: Literal["level_set", "grid"] = "level_set"
+    """`grid` evaluates every node."""
+    seeds: Annotated[Count | Literal["auto"], expecting('a count or "auto"', "auto")] = "auto"
+    """`auto` starts from a coarse lattice; a count starts from that many evenly spread spheres."""
+    smoothing: Weight = 0
+    """Weight of the front's curvature against the criterion."""
+
+
+def _plugged(registry: Registry, key: str, name: Any, what: str) -> Any:
+    if name not in registry:
+        raise fault_at(key, f'no {what} is named "{name}".{suggest(str(name), registry.names())}')
+    return registry[name].settings
+
+
+def _appearance(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    name = value.get("model", "regression")
+    return _plugged(appearances, "model", name, "appearance model").model_validate({"model": name} | value)
+
+
+class _Generic(Generic):
+    """A generic node whose appearance settings are checked by their own plug-in."""
+
+    appearance: Annotated[Generic.model_fields["appearance"].annotation, BeforeValidator(_appearance)] = None  # type: ignore
+
+
+def _node(value: Any) -> Any:
+    if not isinstance(value, dict):
+        raise fault(f"expected a node, such as {{kind: generic}}, but found {value!r:.60}.")
+    match kind := value.get("kind"):
+        case "generic":
+            return _Generic.model_validate(value)
+        case "connecting":
+            return _plugged(schemes, "scheme", value.get("scheme", "joint"), "scheme").model_validate(value)
+        case "supervising":
+            return Supervising.model_validate(value)
+        case None:
+            raise fault(f'"kind" is required. Choose from: {", ".join(KINDS)}.')
+    raise fault_at("kind", f'no kind of node is named "{kind}".{suggest(str(kind), KINDS)}')
+
+
+class Graph(Settings):
+    """A graph of statistical models."""
+
+    version: Literal[1] = 1
+    """The language version."""
+    name: Text = "graph"
+    """Shown in reports. Default: the file's stem."""
+    description: Text = ""
+    """Shown in reports."""
+    extends: str | None = None
+    """Another graph file, of which this is a variant."""
+    root: Text = "."
+    """Base of data paths, relative to the file that sets it."""
+    sources: Annotated[dict[str, Source], Field(min_length=1)]
+    """One entry for each modality or view."""
+    subjects: Regex | None = None
+    """A regular expression. Cases whose names give the same match never fall on both sides of a fold."""
+    defaults: dict[Literal["generic", "connecting", "supervising"], dict[str, Any]] = {}
+    """Values for every node of a kind."""
+    nodes: Annotated[
+        dict[str, Annotated[SerializeAsAny[Settings], BeforeValidator(_node)]],
+        Field(min_length=1, max_length=MAX_NODES),
+    ]
+    """The generic, connecting and supervising nodes, by name."""
+    stages: Annotated[tuple[Stage, ...], Field(max_length=200)] = ()
+    """How to optimise. Default: every node that has no parent, in one pass."""
+    groups: dict[str, Group] = {}
+    """Named point sets for measures."""
+    measures: dict[str, Text] = {}
+    """Expressions over landmarks, groups, nodes and other measures."""
+    regions: dict[str, Region] = {}
+    """Which shapes to look for."""
+    start: Literal["search", "mean"] = "search"
+    """`search` finds the anatomy anywhere. `mean` starts from its mean position in the image frame."""
+    robust: StrictBool = True
+    """Whether evidence that looks wrong loses weight."""
+    seed: Annotated[StrictInt, Field(ge=0)] = 0
+    """Seeds all randomness."""
+
+    _places: Places = PrivateAttr(default_factory=lambda: Places("graph"))
+
+    def fault(self, key: Key, message: str) -> str:
+        """A message that starts with where `key` was written."""
+        return self._places.fault(key, message)
+
+    @property
+    def generic(self) -> dict[str, Generic]:
+        """Sorted by name, as are the other kinds, so that the order in the file changes nothing."""
+        return self._of_kind(Generic)
+
+    @property
+    def connecting(self) -> dict[str, Connecting]:
+        return self._of_kind(Connecting)
+
+    @property
+    def supervising(self) -> dict[str, Supervising]:
+        return self._of_kind(Supervising)
+
+    def _of_kind(self, kind: type) -> dict[str, Any]:
+        return {name: node for name, node in sorted(self.nodes.items()) if isinstance(node, kind)}
+
+    @property
+    def parts(self) -> dict[str, list[str]]:
+        """The nodes that each split name stands for, in the order of their landmarks' runs."""
+        parts: dict[str, list[str]] = {}
+        for name, node in self.nodes.items():
+            if isinstance(node, Generic) and node.part_of:
+                parts.setdefault(node.part_of, []).append(name)
+        return parts
+
+    def source_of(self, item: Generic | Group) -> str:
+        return item.source or next(iter(self.sources))
+
+    def frame_of(self, source: str) -> str:
+        frame = self.sources[source].frame
+        return f"frame {frame}" if frame else source
+
+    def landmarks_of(self, item: Generic | Group) -> list[int] | None:
+        """Indices in the source's files, or None for all of them."""
+        if item.landmarks is None:
+            return None
+        return select(item.landmarks, self.sources[self.source_of(item)].indices)
+
+    def appearance_of(self, node: Generic) -> Any:
+        """The node's appearance settings, with the default filled in; None if it does not look at images."""
+        if node.appearance is None:
+            return _appearance({}) if self.sources[self.source_of(node)].images else None
+        return None if node.appearance.model == "none" else node.appearance
+
+    def path(self, pattern: str) -> str:
+        return str(Path(self.root, Path(pattern).expanduser()))
+
+    def as_mapping(self) -> dict[str, Any]:
+        """The resolved graph as plain values, which `load_graph` reads back."""
+        return self.model_dump(mode="json", exclude_unset=True, serialize_as_any=True) | {"version": self.version}

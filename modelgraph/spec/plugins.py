@@ -1,0 +1,183 @@
+"""Descriptors of appearance models and schemes: what the compiler must know, with no numba."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool
+
+from modelgraph.errors import InputError
+from modelgraph.spec.nodes import Appearance, Connecting
+from modelgraph.spec.values import Count, Index, Modes, Pattern, Positive, Settings, Text, Weight, expecting
+
+
+@dataclass(frozen=True)
+class AppearancePlugin:
+    settings: type[Appearance]
+    trainer: str
+    """`module:function` that trains it; see `modelgraph.appearance.protocol.Trainer`."""
+    quadratic: bool = True
+    """Whether its evidence is a Gaussian. If not, it gives only a value, which Gauss-Newton cannot use."""
+    knows_shape: bool = False
+    """Whether its evidence is already a plausible shape, so that under a connection it needs no shape prior."""
+
+
+@dataclass(frozen=True)
+class SchemePlugin:
+    settings: type[Connecting]
+    trainer: str
+    """`module:function` that trains it; see `modelgraph.connections.protocol.Trainer`."""
+    whole_shapes: bool = False
+    """Whether it models every landmark, those under a supervisor too, rather than poses and a few modes."""
+
+
+class Regression(Appearance):
+    """A coarse-to-fine cascade that predicts where the landmarks belong."""
+
+    model: Literal["regression"]
+    """Which appearance model."""
+    scales: Annotated[Count, Field(le=16)] | None = None
+    """The most scales to train. Default: until the held-out error stops falling."""
+    starts: Annotated[Count, Field(ge=100, le=200_000)] = 4000
+    """About how many perturbed starts each scale learns from."""
+
+
+class Texture(Appearance):
+    """Principal textures, sampled through a thin-plate spline."""
+
+    model: Literal["texture"]
+    """Which appearance model."""
+    modes: Modes = 3
+    """How many texture modes to keep."""
+    similarity: Literal["mi", "nmi", "ncc", "ssd"] = "mi"
+    """How a sample is compared with its reconstruction."""
+    step: Positive | None = None
+    """Pixels between samples. Default: from the node's size."""
+    margin: Weight | None = None
+    """Pixels sampled beyond the mean shape's bounding box. Default: from the node's size."""
+
+
+class Heatmap(Appearance):
+    """Probability maps from an outside detector."""
+
+    model: Literal["heatmap"]
+    """Which appearance model."""
+    maps: Pattern
+    """Pattern with `{case}`: a stack with one map for each landmark, or one file each with `{landmark}`."""
+
+
+class NoAppearance(Appearance):
+    """No image evidence: the node is placed by its connections."""
+
+    model: Literal["none"]
+    """Which appearance model."""
+
+
+class Joint(Connecting):
+    """One Gaussian over all the members' landmarks."""
+
+    scheme: Literal["joint"] = "joint"
+    """Which model of the members to learn."""
+
+
+class TopologyParameters(Settings):
+    """Which of each member's parameters a topology models."""
+
+    pose: Annotated[
+        StrictBool | tuple[Literal["x", "y", "z", "angle", "scale"], ...],
+        expecting("true, false or a list from x, y, z, angle and scale"),
+    ] = True
+    """All of the pose, none of it, or a list from `x`, `y`, `z`, `angle` and `scale`."""
+    shape_modes: Index = 1
+    """How many leading shape modes."""
+
+
+class Topology(Connecting):
+    """The members' parameters as points, aligned, with a PCA of the points and one of the transforms."""
+
+    scheme: Literal["topology"]
+    """Which model of the members to learn."""
+    align: Literal["none", "rigid", "similarity", "affine"] = "similarity"  # type: ignore[assignment]
+    """The transform that aligns the topologies."""
+    parameters: TopologyParameters = Field(default_factory=TopologyParameters)
+    """Which of each member's parameters are modelled."""
+    transform_modes: Modes = "all"
+    """How many modes of the aligning transform to keep."""
+
+    def faults(self) -> list[tuple[str, str]]:
+        empty = not self.parameters.pose and not self.parameters.shape_modes
+        return [("parameters", "lists nothing to model. Give a pose or shape_modes.")] if empty else []
+
+
+class Pairs(Connecting):
+    """A Gaussian for each edge, on one member's pose and shape relative to the other's."""
+
+    scheme: Literal["pairs"]
+    """Which model of the members to learn."""
+    edges: Annotated[
+        Literal["chain", "star", "tree"] | tuple[tuple[Text, Text], ...],
+        expecting('"chain", "star", "tree" or a list of pairs', "chain", "star", "tree"),
+    ] = "tree"
+    """`chain` (in the order of `connects`), `star` (round the first), `tree` (learned) or a list of pairs."""
+
+    def faults(self) -> list[tuple[str, str]]:
+        import networkx as nx
+
+        if len(self.connects) < 2:
+            return [("connects", "pairs needs two members or more.")]
+        if isinstance(self.edges, str):
+            return []
+        links = nx.MultiGraph(list(self.edges))
+        found = [f'"{name}" is not in connects.' for name in links if name not in self.connects]
+        found += [f'"{name}" is in no edge.' for name in self.connects if name not in links]
+        found += [f'an edge joins "{name}" to itself.' for name in nx.nodes_with_selfloops(links)]
+        if not found and self.coupling == "drive" and not nx.is_forest(links):
+            cycle = " - ".join(edge[0] for edge in nx.find_cycle(links))
+            found.append(f"the cycle {cycle} would drive a member twice. Drop an edge, or use coupling: prior.")
+        return [("edges", message) for message in found]
+
+
+APPEARANCES = {
+    "regression": AppearancePlugin(Regression, "modelgraph.appearance.cascade:train", knows_shape=True),
+    "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False),
+    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap:train"),
+    "none": AppearancePlugin(NoAppearance, ""),
+}
+SCHEMES = {
+    "joint": SchemePlugin(Joint, "modelgraph.connections.joint:train", whole_shapes=True),
+    "topology": SchemePlugin(Topology, "modelgraph.connections.topology:train"),
+    "pairs": SchemePlugin(Pairs, "modelgraph.connections.pairs:train"),
+}
+
+
+class Registry:
+    """The built-in descriptors, and those that other packages offer under an entry point group."""
+
+    def __init__(self, built_in: dict[str, Any], group: str) -> None:
+        self.built_in, self.group = built_in, group
+
+    def names(self) -> list[str]:
+        return [*self.built_in, *entry_points(group=self.group).names]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self.built_in or name in self.names())
+
+    def __getitem__(self, name: str) -> Any:
+        return self.built_in.get(name) or _installed(self.group, name)
+
+    def trainer(self, name: str) -> Any:
+        return resolve_name(self[name].trainer)
+
+
+@cache
+def _installed(group: str, name: str) -> Any:
+    try:
+        return entry_points(group=group)[name].load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f'the plug-in "{name}" is installed but does not load: {error}') from error
+
+
+appearances = Registry(APPEARANCES, "modelgraph.appearances")
+schemes = Registry(SCHEMES, "modelgraph.schemes")
