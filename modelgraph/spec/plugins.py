@@ -22,6 +22,8 @@ class AppearancePlugin:
     """Whether its evidence is a Gaussian. If not, it gives only a value, which Gauss-Newton cannot use."""
     knows_shape: bool = False
     """Whether its evidence is already a plausible shape, so that under a connection it needs no shape prior."""
+    cached: bool = False
+    """Whether a trained node may be reused, as it depends only on its settings, images and landmarks."""
 
 
 @dataclass(frozen=True)
@@ -140,8 +142,8 @@ class Pairs(Connecting):
 
 
 APPEARANCES = {
-    "regression": AppearancePlugin(Regression, "modelgraph.appearance.cascade:train", knows_shape=True),
-    "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False),
+    "regression": AppearancePlugin(Regression, "modelgraph.appearance.cascade:train", knows_shape=True, cached=True),
+    "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False, cached=True),
     "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap:train"),
     "none": AppearancePlugin(NoAppearance, ""),
 }

@@ -1,0 +1,174 @@
+"""Training `regression` cascades. A node's cascade depends on its own examples and its source alone."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from modelgraph.appearance.protocol import Examples, Learned, Scene
+from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, sight
+from modelgraph.appearance.ridge import Ridge
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.kernels.pose import POSE
+from modelgraph.parallel import spread
+from modelgraph.progress import track
+from modelgraph.shape.pose import ROTATION, SCALE, tangents
+from modelgraph.shape.statistics import farthest_points
+
+
+def E(name: str, default: float) -> float:
+    return float(os.environ.get(name, default))
+
+
+MAX_SCALES = 16
+PROBE_GAP = E("GAP", 1.2)  # cells
+MAX_PROBES = 48
+SURVEYED_VIEWS = 48  # for the descriptors' principal components
+SURVEYED_STARTS = 16
+BORROWING = E("BOR", 0.7)  # share of starts that take another's error before each scale
+SHRINKAGE = E("SHR", 0.1)  # of the evidence's covariance toward its diagonal
+WORTHWHILE = E("WW", 0.99)  # a scale that leaves more of the error than this is the last
+
+
+def ladder(scene: Scene) -> Iterator[float]:
+    """Cell sizes, from one that spans the mean shape's error down to what the pixels resolve."""
+    smallest = sight(scene.views[0].image.dimension).SMALLEST_CELL * scene.pixel * E("SM", 1)
+    cell = max(E("FIRST", 2) * scene.error, 2 * smallest)
+    for _ in range(MAX_SCALES):
+        yield max(cell, smallest)
+        cell /= E("RATIO", math.sqrt(2))
+
+
+def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
+    learners = [_Learner(scene, examples) for examples in nodes]
+    for cell in track(ladder(scene), "Learning appearance, scale by scale", None):
+        if not (active := sorted((one for one in learners if not one.done), key=lambda one: -one.shape.size)):
+            break
+        _learn_scale(scene, active, cell)
+    return [learner.learned() for learner in learners]
+
+
+def _learn_scale(scene: Scene, learners: list["_Learner"], cell: float) -> None:
+    def survey(index: int) -> list[Array]:
+        view = scene.views[index].fresh()
+        return [learner.survey(view, index) for learner in learners]
+
+    def look(index: int) -> None:
+        view = scene.views[index].fresh()
+        for learner in learners:
+            learner.look(view, index)
+
+    spread(lambda learner: learner.begin(cell), learners)
+    count = len(scene.views)
+    surveys = spread(survey, np.unique(np.linspace(0, count - 1, SURVEYED_VIEWS).astype(int)))
+    spread(lambda i: learners[i].reduce(np.concatenate([seen[i] for seen in surveys])), range(len(learners)))
+    surveys.clear()
+    spread(look, range(count))
+    spread(_Learner.regress, learners)
+
+
+class _Learner:
+    """One node's starts on their way down the scales."""
+
+    def __init__(self, scene: Scene, examples: Examples) -> None:
+        self.scene, self.examples, self.shape = scene, examples, examples.shape
+        self.random = np.random.default_rng(scene.seed)
+        each = max(4, round(examples.settings.starts * E("STARTS", 1) / len(examples.views)))
+        self.example = np.repeat(np.arange(len(examples.views)), each)
+        self.view = examples.views[self.example]
+        self.truth = examples.parameters[self.example]
+        self.borrows = np.arange(len(self.example)) % each < BORROWING * each - 0.5
+        self.parameters = self._starts()
+        self.steps: list[Step] = []
+        self.held_out: list[list[Step]] = [[] for _ in range(scene.folds.max() + 1)]
+        self.penalty, self.error, self.done = 0.3, math.inf, False
+
+    def _starts(self) -> Array:
+        """Blends of the mean and another case, under a jitter of the whole source's pose."""
+        examples, count = self.examples, len(self.example)
+        others = (examples.parameters - examples.rests)[self.random.integers(len(examples.views), size=count)]
+        starts = examples.rests[self.example] + self.random.random((count, 1)) * others * E("BLEND", 1)
+        jitter = self.random.normal(0, self.scene.error * E("JIT", 0.5), (count, POSE))
+        jitter[:, 3:] /= self.scene.radius
+        jitter[:, 2:5] *= self.shape.dimension == 3
+        starts[:, :3] += jitter @ tangents(starts[:, :3].mean(0)[None])
+        starts[:, ROTATION] += jitter[:, ROTATION]
+        starts[:, SCALE] += jitter[:, SCALE]
+        return np.where(self.shape.free, starts, examples.rests[self.example])
+
+    def begin(self, cell: float) -> None:
+        if self.steps:
+            # Fresh errors, so that a scale does not learn the few that the last one left on each case.
+            errors = (self.parameters - self.truth)[self.random.permutation(len(self.truth))]
+            signs = self.random.choice([-1.0, 1.0], (len(errors), 1)) * E("AMP", 1)
+            self.parameters[self.borrows] = (self.truth + signs * errors)[self.borrows]
+        self.cell, self.points = cell, self.shape.instance(self.parameters)
+        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * cell, 6, MAX_PROBES)
+
+    def survey(self, view: View, index: int) -> Array:
+        rows = np.flatnonzero(self.view == index)[:SURVEYED_STARTS]
+        centres = self.points[rows][:, self.landmarks]
+        return sight(self.shape.dimension).describe(view, self.cell, centres, self.parameters[rows])
+
+    def reduce(self, descriptors: Array) -> None:
+        mean = descriptors.mean(0)
+        centred = (descriptors - mean).transpose(1, 2, 0)
+        variances, axes = np.linalg.eigh(centred @ centred.transpose(0, 2, 1) / len(descriptors))
+        kept = min(max(int(E("KEEP", 24)), int(E("DIMS", 400)) // len(mean)), mean.shape[1])
+        variances = np.maximum(variances[:, None, -kept:], 1e-3 * variances.mean() + 1e-12)
+        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances ** -E("POW", 0.25), np.float32)
+        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel())
+        self.features = np.empty((len(self.view), len(self.probes.centre)), np.float32)
+
+    def look(self, view: View, index: int) -> None:
+        if len(rows := np.flatnonzero(self.view == index)):
+            self.features[rows] = self.probes.features(view, self.points[rows], self.parameters[rows])
+
+    def regress(self) -> None:
+        shape, truth = self.shape, self.examples.points[self.example]
+        shift = self.features.mean(0)
+        self.features -= shift
+        moves = shape.moves(self.parameters, truth)
+        ridge = Ridge(self.features, moves, self.scene.folds[self.view])
+        self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
+        penalty = self.penalty * E("PEN", 1)
+        predicted = ridge.held_out(penalty)
+        probes = replace(self.probes, centre=self.probes.centre + shift)
+        step = Step(probes, ridge.weights(penalty), ridge.bias, self._precision(moves - predicted))
+        self.steps.append(step)
+        for fold, steps in enumerate(self.held_out):
+            steps.append(replace(step, weights=ridge.weights(penalty, fold)))
+        self.parameters = displaced(shape, self.parameters, predicted)
+        # Only starts that never borrowed tell the truth: a borrowed error forgets what the case itself makes hard.
+        honest = ~self.borrows
+        error = np.linalg.norm(shape.instance(self.parameters[honest]) - truth[honest], axis=-1).mean()
+        if E("V", 0):
+            print(
+                self.examples.name,
+                len(self.steps),
+                round(self.cell / self.scene.pixel, 1),
+                self.features.shape,
+                round(self.penalty, 3),
+                round(error / self.scene.pixel, 2),
+            )
+        self.done = error > WORTHWHILE * self.error or len(self.steps) == self.examples.settings.scales
+        self.error = error
+        del self.features, self.points
+
+    def _precision(self, misses: Array) -> Array:
+        """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
+        shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
+        if E("HON", 0):
+            misses = misses[~self.borrows]
+        covariance = misses.T @ misses / len(misses)
+        diagonal = ((covariance @ shape.tangents) * shape.tangents).sum(0) + (0.05 * self.scene.pixel) ** 2
+        shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.gauge * diagonal) @ shape.gauge.T
+        precision = np.zeros_like(covariance)
+        precision[free] = np.linalg.inv(shrunk[free])
+        return precision
+
+    def learned(self) -> Learned:
+        return Learned(Cascade(self.shape, self.steps), [Cascade(self.shape, steps) for steps in self.held_out])

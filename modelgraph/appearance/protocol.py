@@ -1,0 +1,88 @@
+"""What an appearance model is given and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.io.archive import stored
+from modelgraph.shape.model import ShapeModel
+
+
+class Evidence(NamedTuple):
+    """A Gaussian on a node's parameters: on its pose as seen from the target's, then on its shape coefficients."""
+
+    target: Array
+    precision: Array | None = None
+    """(size, size), if it is not the model's usual one at this scale."""
+    support: Array | None = None
+    """For each landmark, from 0 (the image does not show it) to 1 (it looks as in training)."""
+
+
+class Quadratic(Protocol):
+    """A `@stored` dataclass whose evidence is a Gaussian."""
+
+    @property
+    def scales(self) -> int:
+        """How many scales it has. It is never asked for a later one."""
+
+    def precision(self, scale: int) -> Array:
+        """The usual precision of its evidence."""
+
+    def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence: ...
+
+
+class Opaque(Protocol):
+    """A `@stored` dataclass that gives only the value of its energy, at one scale."""
+
+    @property
+    def odds(self) -> float:
+        """The weight of half a squared Mahalanobis distance that is on a par with this energy."""
+
+    def energy(self, view: View, parameters: Array) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The training images of one source. Nothing in it depends on the graph's nodes."""
+
+    views: Sequence[View]
+    """Placed as a fit would start."""
+    folds: Array
+    """Each view's fold; a subject has one."""
+    error: float
+    """The mean shape's mean landmark error, in model space."""
+    radius: float
+    pixel: float
+    """A pixel's size in model space."""
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """One node's training examples, in the model space of their views."""
+
+    name: str
+    settings: Any
+    shape: ShapeModel
+    views: Array
+    """Each example's index in the scene."""
+    points: Array
+    parameters: Array
+    rests: Array
+    """The parameters that a fit of each example starts from."""
+    indices: Array
+    """The node's landmarks in the source's files."""
+
+
+@stored("learned")
+@dataclass(frozen=True, eq=False)
+class Learned:
+    model: Any
+    held_out: Sequence[Any]
+    """For each fold, a model that has not seen it. These settle the weights and calibrate the uncertainty."""
+
+
+Trainer = Callable[[Scene, Sequence[Examples]], Sequence[Learned]]
+"""Trains all the nodes of a source that use one model, so that they can share work on the pixels."""

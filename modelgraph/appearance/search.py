@@ -1,0 +1,200 @@
+"""`start: search`: a linear template of the whole anatomy, tried at every position, size and a few rotations."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from modelgraph.appearance.regression import sight
+from modelgraph.appearance.ridge import Ridge
+from modelgraph.appearance.start import Found, MeanStart, log_extent, train_mean_start
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.io.archive import stored
+from modelgraph.io.image import Image
+from modelgraph.kernels.pose import POSE
+from modelgraph.parallel import spread
+from modelgraph.shape.pose import SCALE, compose, freedom, radius, relative, tangents
+
+CELLS = {2: 10, 3: 5}  # along the template's longest side
+CONTEXT = 1.25  # the template's size over the anatomy's
+TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
+ZOOM_STEP = math.log(1.22)
+SMALLER, LARGER = math.log(2.3), math.log(1.25)  # than in training, as a share of the image
+MAX_POSITIONS = 40_000  # at one size
+CANDIDATES = 16
+TOLERANCE = 0.6  # cells of landmark error at which a window's ideal score has fallen to 0.6
+MAX_CASES = 160
+SAMPLES = 6000
+
+
+@dataclass(frozen=True, eq=False)
+class _Pyramid:
+    """An image's channels at each size that the anatomy may have in it."""
+
+    zooms: Array
+    levels: Sequence[Any]
+    cells: Array
+
+    def windows(self, poses: Array) -> Array:
+        """The template's features at each pose in the world."""
+        dimension, out = self.cells.shape[1], None
+        nearest = np.abs(poses[:, SCALE, None] - self.zooms).argmin(1)
+        for index in np.unique(nearest):
+            rows, zoom = nearest == index, self.zooms[index]
+            seen = poses[rows]
+            seen[:, SCALE] -= zoom
+            centres = seen[:, None, :dimension] * math.exp(-zoom)
+            windows = sight(dimension).sample(self.levels[index], centres, seen, self.cells)[:, 0]
+            out = np.empty((len(poses), windows.shape[1]), np.float32) if out is None else out
+            out[rows] = windows
+        assert out is not None
+        return out
+
+
+@stored("search")
+@dataclass(frozen=True, eq=False)
+class Search:
+    usual: MeanStart
+    cell: float
+    cells: Array
+    box: Array
+    """Round the mean shape."""
+    shares: Array
+    """The least and greatest log size seen, relative to the image."""
+    sizes: Array
+    """The same in world units."""
+    weights: Array
+    """From a window's features and 1 to a score for each of `TURNS`, then the pose that corrects it."""
+    typical: float = 1.0
+
+    def find(self, image: Image, memo: dict[Any, Any]) -> Found:
+        pyramid = self.pyramid(image, memo)
+        poses, scores = self.candidates(image, pyramid)
+        best = int(scores.argmax())
+        return Found(poses[best], float(scores[best]) / self.typical)
+
+    def pyramid(self, image: Image, memo: dict[Any, Any]) -> _Pyramid:
+        extent, dimension = log_extent(image), image.dimension
+        low = min(extent + self.shares[0] - SMALLER, self.sizes[0])
+        high = max(extent + self.shares[1] + LARGER, min(self.sizes[1], extent + self.shares[1] + 3 * LARGER))
+        low = max(low, extent - math.log(self.cell * MAX_POSITIONS ** (1 / dimension)))
+        low = max(low, math.log(sight(dimension).SMALLEST_CELL * image.spacing.min() / self.cell) - 0.3)
+        zooms = np.arange(max(high, low), low - ZOOM_STEP / 2, -ZOOM_STEP)
+        levels = []
+        for zoom in zooms:
+            view = View(image, np.append(np.zeros(SCALE), zoom), image.bounds * math.exp(-zoom), memo=memo)
+            levels.append(sight(dimension).even_level(view, self.cell))
+        return _Pyramid(zooms, levels, self.cells)
+
+    def lattice(self, image: Image, zooms: Array) -> Array:
+        """Upright poses a cell apart, with most of the anatomy inside the image."""
+        poses, bounds = [], image.bounds
+        for zoom in zooms:
+            low, high = bounds - 0.6 * self.box * math.exp(zoom)
+            step = self.cell * math.exp(zoom)
+            counts = np.maximum((high - low) // step + 1, 1).astype(int)
+            grid = np.zeros((counts.prod(), POSE))
+            grid[:, : len(low)] = (np.indices(counts).reshape(len(low), -1).T - (counts - 1) / 2) * step + (
+                low + high
+            ) / 2
+            grid[:, SCALE] = zoom
+            poses.append(grid)
+        return np.vstack(poses)
+
+    def respond(self, pyramid: _Pyramid, poses: Array) -> Array:
+        parts = (poses[first : first + 2048] for first in range(0, len(poses), 2048))
+        return np.vstack([pyramid.windows(part) @ self.weights[:-1] for part in parts]) + self.weights[-1]
+
+    def candidates(self, image: Image, pyramid: _Pyramid) -> tuple[Array, Array]:
+        """The best poses of the lattice and the usual one, each refined, with their scores."""
+        turns, poses = TURNS[image.dimension], self.lattice(image, pyramid.zooms)
+        scores = self.respond(pyramid, poses)[:, : len(turns)]
+        poses[:, 5] = turns[scores.argmax(1)]
+        poses = np.vstack([self.usual.find(image, {}).placement, poses[np.argsort(-scores.max(1))[:CANDIDATES]]])
+        for keep in (CANDIDATES, 6, 4):
+            response = self.respond(pyramid, poses)
+            order = np.argsort(-response[:, 0])[:keep]
+            poses = np.array([compose(poses[i], response[i, len(turns) :]) for i in order])
+        return poses, self.respond(pyramid, poses)[:, 0]
+
+
+def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Array, seed: int) -> Search:
+    """`poses` place `mean` on each image's landmarks."""
+    dimension = mean.shape[1]
+    box = np.array([mean.min(0), mean.max(0)])
+    pixel = np.median([image.spacing.min() for image in images] / np.exp(poses[:, SCALE]))
+    cell = max(CONTEXT * np.ptp(box, axis=0).max() / CELLS[dimension], sight(dimension).SMALLEST_CELL * pixel)
+    counts = np.clip(np.round(CONTEXT * np.ptp(box, axis=0) / cell), CELLS[dimension] // 2, None).astype(int)
+    cells = (np.indices(counts).reshape(dimension, -1).T - (counts - 1) / 2) * cell + box.mean(0)
+    shares = poses[:, SCALE] - [log_extent(image) for image in images]
+    shares, sizes = [np.array([values.min(), values.max()]) for values in (shares, poses[:, SCALE])]
+    search = Search(
+        train_mean_start(images, poses, mean), cell, np.ascontiguousarray(cells), box, shares, sizes, np.zeros(0)
+    )
+    chosen = np.unique(np.linspace(0, len(images) - 1, MAX_CASES).astype(int))
+    teacher = _Teacher(search, mean, [images[i] for i in chosen], poses[chosen], folds[chosen], seed)
+    return teacher.teach()
+
+
+class _Teacher:
+    """Scores learn from windows near and far, then again with the wrong places that scored best."""
+
+    def __init__(self, search: Search, mean: Array, images: Sequence[Image], poses: Array, folds: Array, seed: int):
+        self.search, self.images, self.poses, self.folds, self.seed = search, images, poses, folds, seed
+        self.dimension = mean.shape[1]
+        self.size = max(radius(mean), search.cell)
+        self.spreads = np.linalg.norm(tangents(mean), axis=1) / math.sqrt(len(mean))
+        self.each = max(SAMPLES // len(images), 16)
+        self.pyramids = spread(lambda image: search.pyramid(image, {}), images)
+
+    def teach(self) -> Search:
+        cases = range(len(self.images))
+        near, far = spread(self.near, cases), spread(self.far, cases)
+        corrector = self.ridge([(windows, offsets) for windows, offsets in near])
+        search = self.with_scores([*near, *far], corrector)
+        search = self.with_scores([*near, *far, *spread(lambda case: self.hard(search, case), cases)], corrector)
+        scores = [search.respond(self.pyramids[case], self.poses[case][None])[0, 0] for case in cases]
+        return replace(search, typical=float(np.median(scores)))
+
+    def samples(self, case: int, poses: Array) -> tuple[Array, Array]:
+        return self.pyramids[case].windows(poses), np.array([relative(pose, self.poses[case]) for pose in poses])
+
+    def near(self, case: int) -> tuple[Array, Array]:
+        random = np.random.default_rng([self.seed, case])
+        jitter = random.normal(0, 1, (self.each, POSE)) * random.uniform(0.2, 1, (self.each, 1))
+        jitter *= np.array([0.7 * self.search.cell] * 3 + [0.15] * 3 + [0.12]) * freedom(self.dimension)
+        return self.samples(case, np.array([compose(self.poses[case], step) for step in jitter]))
+
+    def far(self, case: int) -> tuple[Array, Array]:
+        random, turns = np.random.default_rng([self.seed, case, 1]), TURNS[self.dimension]
+        anywhere = random.choice(self.search.lattice(self.images[case], self.pyramids[case].zooms), self.each // 2)
+        jitter = random.normal(0, 0.4, (self.each // 2, POSE)) * freedom(self.dimension)
+        jitter *= np.array([self.search.cell] * 3 + [0.1] * 4)
+        jitter[:, 5] += random.choice(turns, len(jitter))
+        return self.samples(case, np.vstack([anywhere, *(compose(self.poses[case], step) for step in jitter)]))
+
+    def hard(self, search: Search, case: int) -> tuple[Array, Array]:
+        poses = search.lattice(self.images[case], self.pyramids[case].zooms)
+        scores = search.respond(self.pyramids[case], poses)[:, : len(TURNS[self.dimension])].max(1)
+        return self.samples(case, poses[np.argsort(-scores)[: self.each // 2]])
+
+    def with_scores(self, samples: list[tuple[Array, Array]], corrector: Array) -> Search:
+        def ideal(offsets: Array) -> Array:
+            turned = offsets[:, None] - TURNS[self.dimension][:, None] * np.eye(POSE)[5]
+            squares = ((turned * np.maximum(self.spreads, 1e-3)) ** 2).sum(-1)
+            return np.exp(-squares / (2 * (TOLERANCE * self.search.cell) ** 2))
+
+        scorer = self.ridge([(windows, ideal(offsets)) for windows, offsets in samples])
+        return replace(self.search, weights=np.hstack([scorer, corrector]))
+
+    def ridge(self, samples: list[tuple[Array, Array]]) -> Array:
+        """Weights with a last row of offsets. The samples go round the cases, once or more."""
+        features, targets = (np.vstack(part) for part in zip(*samples, strict=True))
+        folds = np.repeat(np.resize(self.folds, len(samples)), [len(windows) for windows, _ in samples])
+        centre = features.mean(0)
+        ridge = Ridge(features - centre, targets, folds)
+        weights = ridge.weights(ridge.best_penalty(0.3, 1 / (targets.std(0) + 1e-9)))
+        return np.vstack([weights, ridge.bias - centre @ weights])

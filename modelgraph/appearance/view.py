@@ -1,0 +1,54 @@
+"""An image as seen from model space."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.io.image import Image
+from modelgraph.shape.pose import MIRROR, SCALE, matrix
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Model space is where the anatomy has its usual size and orientation, about the origin. Fits happen there."""
+
+    image: Image
+    placement: Array
+    """The pose from model space to the image's world."""
+    bounds: Array
+    """(2, d): the box in model space that a fit may look at."""
+    case: str | None = None
+    files: dict[str, Any] = field(default_factory=dict)
+    """What else the user gave for this case, by node: a heatmap's maps, say."""
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def to_index(self) -> Array:
+        """The homogeneous matrix from model space to the image's (x, y[, z]) index."""
+        return np.linalg.solve(self.image.affine, matrix(self.placement, self.image.dimension))
+
+    @property
+    def zoom(self) -> float:
+        """World units per unit of model space."""
+        return float(np.exp(self.placement[SCALE]))
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work on the pixels that several nodes share."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        return self.memo[key]
+
+    def fresh(self) -> "View":
+        """A copy whose remembered work is dropped with it."""
+        return View(self.image, self.placement, self.bounds, self.case, self.files)
+
+    def mirrored(self) -> "View":
+        """With left and right swapped in model space."""
+        bounds = np.sort(self.bounds * MIRROR[: self.image.dimension], 0)
+        return self.remember("mirrored", lambda: View(self.image.mirror(), self.placement * MIRROR, bounds, self.case))

@@ -1,0 +1,27 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from modelgraph.cli.options import Cases, GraphFile, Root, Set
+from modelgraph.cli.terminal import tell
+
+
+def command(
+    graph_file: GraphFile,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    cases: Cases = None,
+    root: Root = None,
+    settings: Set = None,
+) -> None:
+    """Train a graph on its labelled cases."""
+    from modelgraph.io.cases import read_case_list
+    from modelgraph.spec import load_graph
+
+    graph, started = load_graph(graph_file, settings or (), root), time.perf_counter()
+    from modelgraph.training import train
+
+    model = train(graph, read_case_list(cases) if cases else None)
+    model.save(output)
+    tell(f"Trained {graph.name} on {model.cases} cases in {time.perf_counter() - started:.1f} s, and wrote {output}.")

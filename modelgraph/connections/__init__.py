@@ -1,0 +1,1 @@
+"""Schemes: models of how structures sit together. Each is one module behind `protocol`."""

@@ -1,0 +1,92 @@
+"""An image in memory, and where it lies in the world."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError
+
+MIN_SIDE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A picture or a volume.
+
+    Three coordinate systems meet here. An *index* (x, y[, z]) reads `pixels[z, y, x]`. The *world* is in mm
+    where the spacing is known, else in px. The *user's* coordinates are indices in 2D, and RAS mm in 3D.
+    """
+
+    pixels: Array
+    affine: Array
+    """From index to world, homogeneous."""
+    spacing_from: str = ""
+    """What gave the spacing, such as a header field; empty if nothing did."""
+    mirrored: bool = False
+
+    @classmethod
+    def from_array(cls, pixels: Any, dimension: int = 2) -> "Image":
+        """Colour, as a last axis of 3 or 4 values, becomes grey."""
+        pixels = np.asarray(pixels)
+        if pixels.dtype.kind not in "biuf":
+            raise InputError(f"an image must hold numbers, but this one holds {pixels.dtype}.")
+        if pixels.ndim == dimension + 1 and pixels.shape[-1] in (1, 3, 4):
+            pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels[..., :3] @ np.array([0.299, 0.587, 0.114])
+        if pixels.ndim != dimension or min(pixels.shape) < MIN_SIDE:
+            raise InputError(f"expected a {dimension}D image, {MIN_SIDE} pixels or more a side, not {pixels.shape}.")
+        if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+            raise InputError("the image has pixels that are NaN or infinite.")
+        return cls(pixels, np.eye(dimension + 1))
+
+    @property
+    def dimension(self) -> int:
+        return self.pixels.ndim
+
+    @property
+    def units(self) -> Literal["mm", "px"]:
+        return "mm" if self.spacing_from else "px"
+
+    @property
+    def spacing(self) -> Array:
+        """World units per pixel along each index axis."""
+        return np.linalg.norm(self.affine[:-1, :-1], axis=0)
+
+    @property
+    def bounds(self) -> Array:
+        """The lowest and highest world coordinates that the pixels cover."""
+        corners = np.indices((2,) * self.dimension).reshape(self.dimension, -1).T * self.pixels.shape[::-1] - 0.5
+        world = transformed(self.affine, corners)
+        return np.array([world.min(0), world.max(0)])
+
+    def with_spacing(self, spacing: float | Sequence[float], origin: str) -> "Image":
+        sizes = np.asarray(spacing, float).ravel()
+        if len(sizes) not in (1, self.dimension) or not (np.isfinite(sizes) & (sizes > 0)).all():
+            raise InputError(f"a spacing is one number above 0, or {self.dimension} of them, not {spacing}.")
+        return replace(self, affine=self.affine * np.append(sizes / self.spacing, 1), spacing_from=origin)
+
+    def mirror(self) -> "Image":
+        """The same pixels, with left and right swapped in the world. The user's coordinates stay."""
+        return replace(self, affine=reflection(self.dimension) @ self.affine, mirrored=not self.mirrored)
+
+    @property
+    def _from_user(self) -> Array:
+        if self.dimension == 2:
+            return self.affine
+        return reflection(3) if self.mirrored else np.eye(4)
+
+    def to_world(self, points: Array) -> Array:
+        return transformed(self._from_user, points)
+
+    def to_user(self, points: Array) -> Array:
+        return transformed(np.linalg.inv(self._from_user), points)
+
+
+def reflection(dimension: int) -> Array:
+    return np.diag([-1.0] + [1.0] * dimension)
+
+
+def transformed(affine: Array, points: Array) -> Array:
+    return points @ affine[:-1, :-1].T + affine[:-1, -1]

@@ -1,0 +1,1 @@
+"""numba functions over plain arrays. None allocates: the caller passes in every output and scratch array."""

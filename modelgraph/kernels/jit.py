@@ -1,0 +1,39 @@
+"""The one way that kernels are compiled."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.dispatcher import Dispatcher
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@cache
+def _digest(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
+def kernel(function: F) -> F:
+    """Compile on first use and cache on disk.
+
+    numba notices edits only to a function's own file. It names cache files after the function, so the name
+    takes in a digest of the files of imported kernels, whose own names do the same.
+    """
+    own = inspect.getfile(function)
+    imported = [value.py_func for value in function.__globals__.values() if isinstance(value, Dispatcher)]
+    marks = sorted(_digest(inspect.getfile(f)) + f.__qualname__ for f in imported if inspect.getfile(f) != own)
+    function.__qualname__ += "_" + hashlib.sha256("".join([_digest(__file__), *marks]).encode()).hexdigest()[:8]
+    jit = numba.njit(  # type: ignore[call-overload]
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        fastmath={"reassoc", "contract", "arcp", "nsz"},  # NaN and infinity keep their meaning
+        _nrt=False,  # no reference counting, and an allocation is a compile error
+        no_cfunc_wrapper=True,
+    )
+    return cast(F, jit(function))

@@ -1,0 +1,190 @@
+"""A trained graph: fit it, save it, load it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modelgraph.compiler import Plan, compile_graph
+from modelgraph.errors import InputError, suggest
+from modelgraph.io.archive import read_archive, stored, write_archive
+from modelgraph.model.inputs import Spacing, as_image
+from modelgraph.model.reading import read_fit
+from modelgraph.model.result import Result
+from modelgraph.parallel import serial_blas
+from modelgraph.solve.fitter import Fitter
+from modelgraph.solve.lowering import Landmark
+from modelgraph.solve.odds import Settled
+from modelgraph.solve.parts import Parts
+from modelgraph.solve.placing import Inputs
+from modelgraph.spec import Graph, load_graph
+from modelgraph.spec.plugins import appearances, schemes
+
+# What may change after training, as keys of the graph and of its nodes.
+_FREE_KEYS = {"name", "description", "root", "stages", "robust", "measures", "regions", "defaults"}
+_FREE_NODE_KEYS = {"alpha", "beta", "optimizer", "coupling", "deformation"}
+
+
+@stored("knowledge")
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """All that training adds to a graph."""
+
+    parts: Parts
+    settled: Sequence[Settled]
+    calibration: Any
+    groups: dict[str, tuple[str, np.ndarray]]
+    """Each group's source and indices, so that the model needs no file."""
+    states: np.ndarray
+    """The training cases' parameters in model space, a row each; NaN where a source was absent."""
+    placements: dict[str, np.ndarray]
+    """Each frame's pose in the world, a row for each training case."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    plan: Plan
+    knowledge: Knowledge
+
+    @property
+    def graph(self) -> Graph:
+        return self.plan.graph
+
+    @property
+    def parts(self) -> Parts:
+        return self.knowledge.parts
+
+    @property
+    def cases(self) -> int:
+        """How many cases it was trained on."""
+        return len(self.knowledge.states)
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        return Fitter(self.plan, self.parts, self.knowledge.settled)
+
+    def fit(
+        self,
+        image: Any,
+        *,
+        case: str | None = None,
+        spacing: Spacing | None = None,
+        pins: Mapping[Any, Sequence[float]] | None = None,
+        exclude: Iterable[str] = (),
+        maps: Mapping[str, Any] | None = None,
+    ) -> Result:
+        """Find the landmarks in a path, an array, an `Image`, or `{source: one of these}`.
+
+        `case` defaults to the file's name; `mirror` and heatmap patterns read it. `pins` fixes landmarks, each
+        named by an index, a name or `(source, either)`. `exclude` names nodes that the image does not show.
+        `maps` gives heatmap nodes their maps, by node, in place of their files.
+        """
+        given = self._by_source(image)
+        paths = [Path(item) for item in given.values() if isinstance(item, str | PathLike)]
+        case = case or (Path(paths[0].name.removesuffix(".gz")).stem if paths else None)
+        images = {
+            name: as_image(item, self.graph.sources[name], case, self.parts.sources[name].dimension, spacing)
+            for name, item in given.items()
+        }
+        fixed = {}
+        for key, point in (pins or {}).items():
+            source, index = self._landmark(key, list(images))
+            if np.shape(point) != (images[source].dimension,) or not np.isfinite(point).all():
+                raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
+            fixed[source, index] = images[source].to_world(np.array(point, float))
+        inputs = Inputs(images, case, fixed, self.leaves(exclude), maps or {})
+        with serial_blas():
+            return read_fit(self.plan, self.parts, self.knowledge, inputs, self.fitter.run(inputs))
+
+    def leaves(self, names: Iterable[str]) -> frozenset[str]:
+        return leaves_of(self.plan, names)
+
+    def _by_source(self, image: Any) -> dict[str, Any]:
+        sources = [name for name, source in self.parts.sources.items() if source.start]
+        if not sources:
+            raise InputError(f'the model "{self.graph.name}" has shapes alone, so it cannot fit an image.')
+        if not isinstance(image, Mapping):
+            if len(sources) > 1:
+                raise InputError(f"the model has several sources, so say which each image is: {', '.join(sources)}.")
+            return {sources[0]: image}
+        for name in image:
+            if name not in sources:
+                raise InputError(f'no source with images is named "{name}".{suggest(str(name), sources)}')
+        if given := {name: image[name] for name in sources if image.get(name) is not None}:
+            return given
+        raise InputError("there is no image to fit.")
+
+    def _landmark(self, key: Any, present: list[str]) -> Landmark:
+        if not isinstance(key, tuple) and len(present) > 1:
+            raise InputError(f"with several sources, a pin is named (source, landmark), not {key!r}.")
+        source, landmark = key if isinstance(key, tuple) else (present[0], key)
+        if source not in present:
+            raise InputError(f'a pin is in "{source}", which has no image.{suggest(str(source), present)}')
+        names = self.graph.sources[source].indices
+        index: Any = names.get(landmark, landmark)
+        if isinstance(index, str) or not any(index in n.anatomy.indices for n in self.parts.nodes_of(source).values()):
+            raise InputError(
+                f'no node of "{source}" has a landmark {landmark!r} to pin.{suggest(str(landmark), names)}'
+            )
+        return source, int(index)
+
+    def with_settings(self, settings: Iterable[str]) -> "Model":
+        """With `path.to.key=value` changes that need no new training: weights, stages, optimisers and measures."""
+        before = self.graph.as_mapping()
+        for setting in (settings := list(settings)):
+            keys = setting.partition("=")[0].strip().split(".")
+            if keys[0] == "defaults" or (keys[0] not in _FREE_KEYS and not _free_in_node(keys)):
+                allowed = ", ".join(sorted(_FREE_NODE_KEYS))
+                raise InputError(
+                    f"--set {setting}: needs a new training. A trained model takes stages, robust, measures, regions, "
+                    f"and a node's {allowed}."
+                )
+        return replace(self, plan=compile_graph(load_graph(before, settings))) if settings else self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.knowledge)
+
+
+def _free_in_node(keys: list[str]) -> bool:
+    return keys[0] == "nodes" and len(keys) > 2 and (keys[2] in _FREE_NODE_KEYS or keys[2:] == ["appearance", "maps"])
+
+
+def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
+    """The generic nodes that these nodes, split or supervising ones too, stand for."""
+    known = {**plan.leaves, **plan.graph.parts}
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in known:
+            raise InputError(f'no node is named "{name}".{suggest(name, known)}')
+    return frozenset(leaf for name in names for leaf in known[name])
+
+
+def import_classes(graph: Graph) -> None:
+    """Register the stored classes that this graph's trained parts can hold."""
+    for module in ("search", "mirror"):
+        import_module(f"modelgraph.appearance.{module}")
+    for node in graph.generic.values():
+        if settings := graph.appearance_of(node):
+            appearances.trainer(settings.model)
+    for link in graph.connecting.values():
+        schemes.trainer(link.scheme)
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    def prepare(header: dict[str, Any]) -> Plan:
+        try:
+            plan = compile_graph(load_graph({key: v for key, v in header["graph"].items() if key != "extends"}))
+        except InputError as error:
+            raise InputError(*(f"{path}: {fault}" for fault in error.faults)) from error
+        import_classes(plan.graph)
+        return plan
+
+    plan, knowledge = read_archive(Path(path), prepare)
+    if not isinstance(knowledge, Knowledge):
+        raise InputError(f"{path}: is not a modelgraph model.")
+    return Model(plan, knowledge)

@@ -1,0 +1,65 @@
+"""What a fit gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from modelgraph.arrays import Array
+from modelgraph.io.image import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Landmarks in the user's coordinates: pixels in 2D, RAS mm in 3D."""
+
+    landmarks: Array
+    evidence: Array
+    """For each: `seen`, `weak`, `predicted` or `pinned`."""
+    covariance: Array
+    """(n, d, d)"""
+    radius95: Array
+    """The true landmark lies within this distance 95 times in 100."""
+
+    def __getitem__(self, indices: Array) -> "Points":
+        return Points(self.landmarks[indices], self.evidence[indices], self.covariance[indices], self.radius95[indices])
+
+
+class Measure(NamedTuple):
+    """The value and its 95% interval are NaN where the image does not support them."""
+
+    value: float
+    low: float
+    high: float
+    unit: str
+    evidence: str
+
+
+class StageResult(NamedTuple):
+    name: str
+    landmarks: Mapping[str, Array]
+    """By source."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    sources: Mapping[str, Points]
+    """In the order of each source's files. A landmark that is in no node is NaN."""
+    nodes: Mapping[str, Points]
+    images: Mapping[str, Image]
+    """As they were fitted, with their spacing. An absent source has none."""
+    stages: Sequence[StageResult]
+    """The start, then each stage."""
+    status: Literal["ok", "review"] = "ok"
+    message: str = ""
+    doubt: float = 0.0
+    """For sorting cases: above 1 a case is for review."""
+    intervals: Mapping[str, Measure] = field(default_factory=dict)
+
+    @property
+    def landmarks(self) -> Array:
+        """Of the first source that has an image."""
+        return self.sources[next(name for name in self.sources if name in self.images)].landmarks
+
+    @property
+    def measures(self) -> dict[str, float]:
+        return {name: measure.value for name, measure in self.intervals.items()}

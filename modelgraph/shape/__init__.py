@@ -1,0 +1,1 @@
+"""Poses, alignment and shape models. Nothing here looks at an image's content."""

@@ -1,0 +1,32 @@
+"""Inferring the landmarks that some shapes lack."""
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.shape.pose import align_all, place, radius, unplace
+from modelgraph.shape.statistics import WHITE_SHARE, principal, residual_variance, smooth_fields
+
+
+def completed(shapes: Array, folds: Array) -> Array:
+    """(cases, n, d) with each NaN replaced by its most probable value, given the rest of that shape."""
+    missing = np.isnan(shapes).reshape(len(shapes), -1)
+    if not missing.any():
+        return shapes
+    mean, poses = align_all(shapes)
+    aligned = np.array([unplace(pose, shape) - mean for pose, shape in zip(poses, shapes, strict=True)])
+    deviations = np.nan_to_num(aligned).reshape(len(shapes), -1)
+    smooth = smooth_fields(mean, radius(mean))
+    for _ in range(3):
+        residual = residual_variance(deviations, folds)
+        before = deviations.copy()
+        for fold in np.unique(folds[missing.any(1)]):
+            # A shape's own guess must not vouch for itself, so the modes come from the other folds.
+            modes, variances = principal(before[folds != fold])
+            fields = np.vstack([modes * np.sqrt(variances)[:, None], np.sqrt(residual) * smooth])
+            for case in np.flatnonzero((folds == fold) & missing.any(1)):
+                seen = fields[:, ~missing[case]]
+                normal = seen @ seen.T + WHITE_SHARE * residual * np.eye(len(seen))
+                weights = np.linalg.solve(normal, seen @ deviations[case, ~missing[case]])
+                deviations[case, missing[case]] = weights @ fields[:, missing[case]]
+    guesses = [place(pose, mean + row.reshape(mean.shape)) for pose, row in zip(poses, deviations, strict=True)]
+    return np.where(np.isnan(shapes), guesses, shapes)

@@ -1,0 +1,143 @@
+"""A statistical shape model: a pose, principal modes and a smooth residual."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.io.archive import stored
+from modelgraph.kernels import pose as kernels
+from modelgraph.kernels.pose import POSE
+from modelgraph.shape.pose import align_all, freedom, procrustes, radius, tangents, unplace
+from modelgraph.shape.statistics import WHITE_SHARE, mode_count, principal, residual_variance, signed, smooth_fields
+
+FULL_RANK = 400  # coordinates up to which the residual spans every shape
+RESIDUAL_MODES = 96  # of a larger node
+STEADY = 0.35  # shape variation, as a share of the radius, beyond which rotation and size mean little
+
+
+@stored("shape_model")
+@dataclass(frozen=True, eq=False)
+class ShapeModel:
+    """Parameters are a pose's 7 numbers, then one coefficient for each row of `basis`, in units of length."""
+
+    mean: Array
+    """(n, d), centred."""
+    basis: Array
+    """(k, n·d), orthonormal and orthogonal to the pose: `modes` principal modes, then the residual's."""
+    variances: Array
+    modes: int
+    align: str
+    """`similarity`, `rigid`, or `translation` for a node too small to have a rotation and size of its own."""
+
+    @property
+    def dimension(self) -> int:
+        return self.mean.shape[1]
+
+    @property
+    def size(self) -> int:
+        return POSE + len(self.basis)
+
+    @cached_property
+    def free(self) -> Array:
+        """Which parameters can change."""
+        return np.append(freedom(self.dimension, self.align), np.ones(len(self.basis), bool))
+
+    @cached_property
+    def tangents(self) -> Array:
+        """(size, n·d): how the mean's landmarks move with each parameter."""
+        return np.vstack([tangents(self.mean) * self.free[:POSE, None], self.basis])
+
+    @cached_property
+    def spreads(self) -> Array:
+        """The length of each tangent, which makes pose and shape comparable."""
+        return np.linalg.norm(self.tangents, axis=1)
+
+    @cached_property
+    def gauge(self) -> Array:
+        """(size, n·d): the change of parameters that best explains a small displacement of the mean."""
+        return np.vstack([np.linalg.pinv(self.tangents[:POSE].T) * self.free[:POSE, None], self.basis])
+
+    def instance(self, parameters: Array, moves: Array | None = None) -> Array:
+        """Landmarks (..., n, d) from parameters (..., size), displaced by `moves @ tangents` in their own frame."""
+        rows = np.ascontiguousarray(parameters, float).reshape(-1, self.size)
+        weights = np.zeros(rows.shape) if moves is None else moves.astype(float)
+        weights[:, POSE:] += rows[:, POSE:]
+        out = (weights @ self.tangents).reshape(-1, *self.mean.shape) + self.mean
+        kernels.place(rows, out, False)
+        return out.reshape(*parameters.shape[:-1], *self.mean.shape)
+
+    def moves(self, parameters: Array, points: Array) -> Array:
+        """The `moves` with which `instance` comes closest to `points`."""
+        local = np.array(points, float)
+        kernels.place(np.ascontiguousarray(parameters), local, True)
+        moves = (local - self.mean).reshape(len(local), -1) @ self.gauge.T
+        moves[:, POSE:] -= parameters[:, POSE:]
+        return moves
+
+    def parameters(self, points: Array, near: Array | None = None) -> Array:
+        """The inverse of `instance`. What is not free stays as in the parameters or poses `near`."""
+        shapes = np.ascontiguousarray(points, float).reshape(-1, *self.mean.shape)
+        out, local = np.empty((len(shapes), self.size)), np.empty(self.mean.shape)
+        out[:, :POSE] = [procrustes(self.mean, s, self.align) for s in shapes] if near is None else near[..., :POSE]
+        kernels.project(self.mean.ravel(), self.basis, self.gauge, shapes, out, local, local.ravel(), np.empty(POSE))
+        return out.reshape(*points.shape[:-2], self.size)
+
+    def residual_covariance(self, size: float) -> Array:
+        """In parameters, of a smooth displacement with unit variance, over a structure of radius `size`."""
+        smooth = smooth_fields(self.mean, size) @ self.gauge.T
+        return smooth.T @ smooth + WHITE_SHARE * self.gauge @ self.gauge.T
+
+    def mirrored(self) -> "ShapeModel":
+        flip = np.array([-1.0, 1, 1])[: self.dimension]
+        return replace(self, mean=self.mean * flip, basis=self.basis * np.tile(flip, len(self.mean)))
+
+
+def train_shape(
+    shapes: Array, folds: Array, modes: float | str = "all", residual: bool = True, align: str = "similarity"
+) -> ShapeModel:
+    """Learn from (cases, n, d) landmarks. `folds` size the residual by how held-out shapes miss the modes."""
+    if not _has_pose(shapes):
+        align = "translation"
+    mean, poses = align_all(shapes, align)
+    deviations = (_aligned(poses, shapes) - mean).reshape(len(shapes), -1)
+    moves = principal(tangents(mean)[freedom(mean.shape[1], align)])[0]
+    deviations -= deviations @ moves.T @ moves
+    basis, variances = principal(deviations)
+    count = mode_count(variances, modes)
+    model = ShapeModel(mean, np.ascontiguousarray(basis[:count]), variances[:count], count, align)
+    if not residual or mean.size == len(moves):
+        return model
+    full = replace(model, basis=np.vstack([model.basis, _residual_modes(mean, np.vstack([moves, model.basis]))]))
+    kernel = np.diag(full.residual_covariance(radius(mean)))[POSE:]
+    scale = residual_variance(deviations, folds, count) * mean.size / kernel.sum()
+    return replace(full, variances=np.pad(model.variances, (0, len(kernel) - count)) + scale * kernel)
+
+
+def _aligned(poses: Array, shapes: Array) -> Array:
+    return np.array([unplace(pose, shape) for pose, shape in zip(poses, shapes, strict=True)])
+
+
+def _has_pose(shapes: Array) -> bool:
+    count, dimension = shapes.shape[1:]
+    if count < 3:
+        return False
+    mean, poses = align_all(shapes, "rigid")
+    extents = np.linalg.svd(mean, compute_uv=False) / np.sqrt(count)
+    variation = np.sqrt(((_aligned(poses, shapes) - mean) ** 2).sum(-1).mean())
+    sizes = np.sqrt(shapes.var(1).sum(1))
+    variation = np.sqrt(max(variation**2 - sizes.var(), 0))
+    # In 3D, a turn about the long axis needs a second extent.
+    return bool(
+        variation < STEADY * radius(mean) and (dimension == 2 or extents[1] > max(variation, 1e-3 * extents[0]))
+    )
+
+
+def _residual_modes(mean: Array, taken: Array) -> Array:
+    """The smoothest displacements outside the span of the orthonormal rows `taken`."""
+    fields = smooth_fields(mean, radius(mean))
+    if mean.size <= FULL_RANK:
+        fields = np.vstack([fields, np.sqrt(WHITE_SHARE) * np.eye(mean.size)])
+    modes = principal(fields - fields @ taken.T @ taken)[0][: mean.size - len(taken)]
+    return signed(modes if mean.size <= FULL_RANK else modes[:RESIDUAL_MODES])

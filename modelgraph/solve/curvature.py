@@ -1,0 +1,110 @@
+"""The Gauss-Newton matrix Σ weight·JᵀPJ of a lowered problem, and its factorisation."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas
+
+from modelgraph.arrays import Array
+from modelgraph.kernels import tape as kernels
+from modelgraph.shape.tape import Slots
+from modelgraph.solve.lowering import Lowered
+
+DAMPING = 1e-4  # per squared step, so that a variable that no term bears on stays put
+SPARSE_FROM = 400  # variables
+SPARSE_BELOW = 0.15  # share of the matrix's entries
+
+Solver = Callable[[Array], Array]
+"""Multiplies by the matrix's inverse."""
+
+
+class Block(NamedTuple):
+    """A dense matrix whose columns stand for a few of the variables."""
+
+    columns: Array
+    matrix: Array
+
+    def squared(self, precision: Array) -> "Block":
+        weighted = precision @ self.matrix if precision.ndim == 2 else precision[:, None] * self.matrix
+        return Block(self.columns, self.matrix.T @ weighted)
+
+
+class Jacobians:
+    """How each value on the tape changes with the variables, at one point."""
+
+    def __init__(self, lowered: Lowered, values: Array) -> None:
+        operations, count = lowered.recording.operations, len(values)
+        self._owner, self._row = np.full(count, -1), np.zeros(count, int)
+        self._column = np.full(count, -1)
+        self._column[lowered.variables] = np.arange(len(lowered.variables))
+        self._blocks: dict[int, Block] = {}
+        adjoint, scratch = np.zeros(count), np.empty(2 * count + 32)
+        for index, (kind, first, inputs, out, outputs, constant) in enumerate(operations.table):
+            if not outputs or not operations.varies[out]:
+                continue
+            if kind == kernels.LINEAR:
+                local = operations.constants[constant : constant + inputs * outputs].reshape(inputs, outputs).T
+            else:
+                local = np.empty((outputs, inputs))
+                kernels.jacobian(operations, index, values, adjoint, scratch, local)
+            given = self.of(operations.inputs[first : first + inputs])
+            self._blocks[index] = Block(given.columns, local @ given.matrix)
+            self._owner[out : out + outputs], self._row[out : out + outputs] = index, np.arange(outputs)
+
+    def of(self, slots: Slots) -> Block:
+        owners, direct = self._owner[slots], self._column[slots]
+        blocks = {owner: self._blocks[owner] for owner in np.unique(owners[owners >= 0])}
+        columns = np.unique(np.concatenate([direct[direct >= 0], *(block.columns for block in blocks.values())]))
+        matrix = np.zeros((len(slots), len(columns)))
+        matrix[direct >= 0, np.searchsorted(columns, direct[direct >= 0])] = 1
+        for owner, block in blocks.items():
+            rows = np.flatnonzero(owners == owner)
+            matrix[np.ix_(rows, np.searchsorted(columns, block.columns))] = block.matrix[self._row[slots[rows]]]
+        return Block(columns, matrix)
+
+
+class Curvature:
+    def __init__(self, lowered: Lowered, values: Array) -> None:
+        self.jacobians = Jacobians(lowered, values)
+        self._damping = DAMPING / lowered.steps**2
+        self._priors = [self.jacobians.of(q.slots).squared(q.precision) for q in lowered.priors]
+        self._evidence = [self.jacobians.of(slots) for slots in lowered.evidence]
+
+    def factor(self, weights: Sequence[float], precisions: Sequence[Array]) -> Solver:
+        """`weights` are the priors', then the evidence's, whose `precisions` these are."""
+        evidence = (block.squared(precision) for block, precision in zip(self._evidence, precisions, strict=True))
+        blocks = [Block(b.columns, w * b.matrix) for w, b in zip(weights, [*self._priors, *evidence], strict=True) if w]
+        count = len(self._damping)
+        if count > SPARSE_FROM and sum(block.matrix.size for block in blocks) < SPARSE_BELOW * count**2:
+            return _sparse(blocks, self._damping)
+        return _dense(blocks, self._damping)
+
+
+def _dense(blocks: list[Block], damping: Array) -> Solver:
+    matrix = np.diag(damping)
+    for columns, block in blocks:
+        if len(columns) and columns[-1] - columns[0] == len(columns) - 1:
+            matrix[columns[0] : columns[-1] + 1, columns[0] : columns[-1] + 1] += block
+        else:
+            matrix[np.ix_(columns, columns)] += block
+    matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10  # against rounding, where stiff terms cancel
+    upper = np.linalg.cholesky(matrix).T
+
+    def solve(right: Array) -> Array:
+        if right.ndim == 1:
+            return blas.dtrsv(upper, blas.dtrsv(upper, right, trans=1), overwrite_x=True)
+        return blas.dtrsm(1.0, upper, blas.dtrsm(1.0, upper, right, trans_a=1), overwrite_b=True)
+
+    return solve
+
+
+def _sparse(blocks: list[Block], damping: Array) -> Solver:
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    rows = np.concatenate([np.arange(len(damping)), *(np.repeat(c, len(c)) for c, _ in blocks)])
+    columns = np.concatenate([np.arange(len(damping)), *(np.tile(c, len(c)) for c, _ in blocks)])
+    entries = np.concatenate([damping, *(block.ravel() for _, block in blocks)])
+    matrix = sparse.csc_array((entries, (rows, columns)))
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve

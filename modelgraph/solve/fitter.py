@@ -1,0 +1,103 @@
+"""Running a plan's stages on one case: at each scale, look, then minimise."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from modelgraph.appearance.protocol import Evidence
+from modelgraph.appearance.start import Found
+from modelgraph.arrays import Array
+from modelgraph.compiler import Plan
+from modelgraph.compiler.plan import Odds
+from modelgraph.solve.lowering import Landmark, Lowered
+from modelgraph.solve.objective import Case, Energy, Objective
+from modelgraph.solve.odds import Settled, odds_for
+from modelgraph.solve.parts import Parts
+from modelgraph.solve.placing import Inputs, begin
+
+
+class Round(NamedTuple):
+    """One scale of one stage."""
+
+    stage: int
+    scale: int
+    last: bool
+
+
+@dataclass(eq=False)
+class Fit:
+    """One case on its way through the rounds."""
+
+    case: Case
+    state: Array
+    found: dict[str, Found]
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """Each node's latest."""
+    energies: dict[str, Energy] = field(default_factory=dict)
+    """For each node, the energy that last moved it."""
+    history: list[Array] = field(default_factory=list)
+    """The state at the start and after each stage."""
+
+
+class Fitter:
+    def __init__(self, plan: Plan, parts: Parts, settled: Sequence[Settled] = ()) -> None:
+        self.plan, self.parts = plan, parts
+        self.objectives = lru_cache(2 * len(plan.stages) + 8)(self._objectives)
+        self.rounds = [
+            Round(index, scale, scale == run[-1])
+            for index, stage in enumerate(plan.stages)
+            for run in [stage.run_of(parts.scales)]
+            for scale in run
+        ]
+        self.odds = {at: odds_for(settled, at.stage, plan.stages[at.stage], at.scale) for at in self.rounds}
+
+    def _objectives(self, stage: int, pinned: tuple[Landmark, ...]) -> list[Objective]:
+        problems = self.plan.stages[stage].problems
+        return [Objective(Lowered(self.plan.graph, self.parts, problem, pinned)) for problem in problems]
+
+    def active(self, at: Round, case: Case) -> Iterator[Objective]:
+        """A problem with no evidence that changes with the scale is solved once, in the stage's last round."""
+        objectives = self.objectives(at.stage, tuple(sorted(case.pins)))
+        return (objective for objective in objectives if at.last or objective.lowered.evidence_terms)
+
+    def run(self, inputs: Inputs) -> Fit:
+        fit = self.begin(inputs)
+        for at in self.rounds:
+            self.look(fit, at)
+            self.advance(fit, at, self.odds[at])
+        return fit
+
+    def begin(self, inputs: Inputs) -> Fit:
+        fit = Fit(*begin(self.parts, inputs))
+        fit.history.append(fit.state)
+        return fit
+
+    def look(self, fit: Fit, at: Round) -> None:
+        """A node that is past its last scale looks with that one again."""
+        for objective in self.active(at, fit.case):
+            for term in objective.lowered.evidence_terms:
+                node = self.parts.nodes[term.node]
+                if (view := fit.case.views.get(node.anatomy.source)) and term.node not in fit.case.excluded:
+                    scale, parameters = (
+                        min(at.scale, node.appearance.scales - 1),
+                        fit.state[self.parts.spans[term.node]],
+                    )
+                    fit.evidence[term.node] = node.appearance.look(view, scale, parameters, self.plan.graph.robust)
+
+    def minimise(self, fit: Fit, at: Round, odds: Odds) -> tuple[Array, list[Energy]]:
+        """The state after this round, without changing the fit."""
+        state, energies = fit.state, []
+        for objective in self.active(at, fit.case):
+            energies.append(Energy(objective, fit.case, state, fit.evidence, at.scale, odds))
+            state = energies[-1].minimum()
+        return state, energies
+
+    def advance(self, fit: Fit, at: Round, odds: Odds) -> None:
+        self.accept(fit, at, *self.minimise(fit, at, odds))
+
+    def accept(self, fit: Fit, at: Round, state: Array, energies: list[Energy]) -> None:
+        fit.state = state
+        fit.energies |= {name: energy for energy in energies for name in energy.lowered.problem.moved}
+        if at.last:
+            fit.history.append(state)

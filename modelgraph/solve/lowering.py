@@ -1,0 +1,158 @@
+"""A `Problem` and trained parts to flat arrays: variables, a tape from them to the nodes, and quadratic terms."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.compiler import Problem, Term
+from modelgraph.kernels.pose import POSE
+from modelgraph.kernels.tape import Terms
+from modelgraph.shape.pose import radius
+from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.coupling import Quadratic, drive, driver_start, prior
+from modelgraph.solve.parts import Parts
+from modelgraph.spec import Graph
+from modelgraph.spec.plugins import appearances
+
+Landmark = tuple[str, int]
+"""A source, and an index in its files."""
+
+TIE = 0.02  # how far copies of a landmark may part, as a share of the mean shape's error
+PIN = 0.005
+
+
+def packed(quadratics: Sequence[Quadratic]) -> Terms:
+    counts = np.array([[len(q.slots), q.precision.size] for q in quadratics], np.int64).reshape(-1, 2)
+    firsts = counts.cumsum(0) - counts
+    return Terms(
+        np.ascontiguousarray(np.stack([firsts, counts], -1).reshape(-1, 4)),
+        np.concatenate([np.zeros(0, np.int64), *(q.slots for q in quadratics)]),
+        np.concatenate([np.zeros(0), *(q.mean for q in quadratics)]),
+        np.concatenate([np.zeros(0), *(q.precision.ravel() for q in quadratics)]),
+        np.ones(len(quadratics)),
+    )
+
+
+class Lowered:
+    """Built once for a problem and a set of pinned landmarks, then shared by every fit."""
+
+    def __init__(self, graph: Graph, parts: Parts, problem: Problem, pinned: Sequence[Landmark] = ()) -> None:
+        self.graph, self.parts, self.problem = graph, parts, problem
+        names = sorted((*problem.moved, *problem.held))
+        self.frames = sorted({parts.frame(name) for name in names})
+        self.read = np.concatenate([np.arange(len(parts.rest))[parts.spans[name]] for name in names])
+        """The entries of the state that the problem reads, and after its solution writes."""
+
+        self._tape, self._starter = Tape(), Tape()
+        for tape in (self._starter, self._tape):  # so that the same slots are the inputs of both
+            self._given = {name: tape.given(parts.nodes[name].rest) for name in names}
+            self._placements = {frame: tape.given(np.zeros(POSE)) for frame in self.frames}
+        self.inputs = np.concatenate([*self._given.values(), *self._placements.values()])
+        self.nodes = dict(self._given)
+        """Each node's parameters, after any driver."""
+
+        copies = self._copies(names)
+        self._whitened: dict[str, Sequence[Slots]] = {}
+        self._choose_variables({name for landmark in pinned for name, _ in copies.get(landmark, ())})
+        self.outputs = np.concatenate(list(self.nodes.values()))
+
+        weighed = [(term, q) for term in problem.terms if term.kind != "image" for q in self._priors(term)]
+        self.pins = {landmark: self._tape.given(np.zeros(3)) for landmark in pinned if landmark in copies}
+        self.priors = [*(q for _, q in weighed), *self._ties(copies)]
+        self.prior_terms = [term for term, _ in weighed]
+        """The term of each prior; the ties and pins that follow have none."""
+
+        images = [term for term in problem.terms if term.kind == "image"]
+        self.opaque_terms = [term for term in images if not self._quadratic(term.node)]
+        self.evidence_terms = [term for term in images if self._quadratic(term.node)]
+        self.targets = [self._tape.given(parts.nodes[term.node].rest[:POSE]) for term in self.evidence_terms]
+        self.evidence = [
+            np.append(self._tape.relative(target, self.nodes[term.node][:POSE]), self.nodes[term.node][POSE:])
+            for term, target in zip(self.evidence_terms, self.targets, strict=True)
+        ]
+        self.recording, self._starts = self._tape.finish(self.variables), self._starter.finish()
+
+    def start(self, state: Array, placements: dict[str, Array]) -> Array:
+        """The tape's values before a run, with each driver at the projection of the state."""
+        given = np.concatenate([state[self.read], *(placements[frame] for frame in self.frames)])
+        values = self.recording.values.copy()
+        values[self.inputs] = given
+        if len(self._driver_inputs):
+            values[self._driver_inputs] = self._starts.run(self.inputs, given)[self._driver_starts]
+        return values
+
+    def _quadratic(self, name: str) -> bool:
+        return appearances[self.graph.appearance_of(self.graph.nodes[name]).model].quadratic  # type: ignore[arg-type]
+
+    def _copies(self, names: list[str]) -> dict[Landmark, list[tuple[str, int]]]:
+        copies: dict[Landmark, list[tuple[str, int]]] = {}
+        for name in names:
+            anatomy = self.parts.nodes[name].anatomy
+            for own, index in enumerate(anatomy.indices.tolist()):
+                copies.setdefault((anatomy.source, index), []).append((name, own))
+        return copies
+
+    def _choose_variables(self, pinned: set[str]) -> None:
+        """A pinned node leaves its driver, which may have no way to reach the pin."""
+        driven = {name: driver for name, driver in self.problem.driven.items() if name not in pinned}
+        variables, steps = [], []
+        for name in sorted(set(self.problem.moved) - driven.keys()):
+            node = self.parts.nodes[name]
+            variables.append(self.nodes[name][node.shape.free])
+            steps.append(node.deviations[node.shape.free])
+        inputs, starts = [Tape.zeros(0)], [Tape.zeros(0)]
+        for name in sorted(set(driven.values())):
+            connection = self.parts.connections[name]
+            start, freedoms = driver_start(self._starter, connection, self._given, self._placements)
+            driver = drive(self._tape, connection, self._given, self._placements, freedoms)
+            self.nodes |= {leaf: slots for leaf, slots in driver.nodes.items() if leaf in driven}
+            if driver.nodes.keys() <= driven.keys():
+                self._whitened[name] = driver.whitened
+            source = self.parts.sources[self.parts.nodes[next(iter(driver.nodes))].anatomy.source]
+            pose_step = 0.5 * source.error / np.array([1, 1, 1, *[max(radius(source.mean), source.error)] * 4])
+            step = np.append(np.tile(pose_step, len(freedoms)), np.ones(len(start) - POSE * len(freedoms)))
+            variables.append(driver.inputs[driver.free])
+            steps.append(step[driver.free])
+            inputs.append(driver.inputs)
+            starts.append(start)
+        self.variables, self.steps = np.concatenate(variables), np.concatenate(steps)
+        """`steps` is about one standard deviation of each variable."""
+        self._driver_inputs, self._driver_starts = np.concatenate(inputs), np.concatenate(starts)
+
+    def _priors(self, term: Term) -> list[Quadratic]:
+        if not term.weight({"shape": 1, "connection": 1}):
+            return []
+        deformation = self.graph.nodes[term.node].deformation  # type: ignore[attr-defined]
+        if term.kind == "shape":
+            variances = self.parts.nodes[term.node].shape.variances
+            precision = np.full(len(variances), 2.0) if deformation == "euclidean" else 1 / variances
+            return [Quadratic(self.nodes[term.node][POSE:], np.zeros(len(variances)), precision)]
+        connection = self.parts.connections[term.node]
+        if term.node not in self._whitened:
+            return prior(self._tape, connection, self.nodes, self._placements, deformation)
+        assert connection.scheme
+        pairs = zip(self._whitened[term.node], connection.scheme.gaussians, strict=True)
+        return [Quadratic(slots, np.zeros(len(slots)), g.whitened_precision(deformation)) for slots, g in pairs]
+
+    def _ties(self, copies: dict[Landmark, list[tuple[str, int]]]) -> list[Quadratic]:
+        """Stiff springs between the copies of a landmark, and from them to its pin."""
+        ties = []
+        for landmark, holders in copies.items():
+            if len(holders) == 1 and landmark not in self.pins:
+                continue
+            source, points = self.parts.sources[landmark[0]], [self._point(*holder) for holder in holders]
+            springs = [(first, second, TIE) for first, second in pairwise(points)]
+            if landmark in self.pins:
+                springs = [(point, self.pins[landmark][: source.dimension], PIN) for point in points]
+            for first, second, slack in springs:
+                precision = np.kron([[1, -1], [-1, 1]], np.eye(source.dimension)) / (slack * source.error) ** 2
+                ties.append(Quadratic(np.append(first, second), np.zeros(len(precision)), precision))
+        return ties
+
+    def _point(self, name: str, index: int) -> Slots:
+        shape = self.parts.nodes[name].shape
+        return self._tape.point(
+            self.nodes[name], shape.mean[index], shape.basis.reshape(-1, *shape.mean.shape)[:, index]
+        )

@@ -1,0 +1,85 @@
+"""Minimising an energy."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.solve.curvature import Solver
+
+REFRESH = 8  # steps after which the Gauss-Newton matrix is formed anew
+
+
+class Function(Protocol):
+    start: Array
+    steps: Array
+
+    def __call__(self, x: Array, gradient: Array = ...) -> float: ...
+
+    def solver(self, here: bool = False) -> Solver: ...
+
+
+def gauss_newton(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+    """Gauss-Newton steps with a line search. The matrix changes little, so its factorisation is reused.
+
+    In between factorisations, BFGS updates make up for what it has changed.
+    """
+    x, gradient = energy.start, np.empty(len(energy.start))
+    tolerance = tolerance or 1e-3 * len(x)
+    value, solve = energy(x, gradient), energy.solver()
+    updates: list[tuple[Array, Array, float]] = []
+    for iteration in range(1, (iterations or 40) + 1):
+        step = -_updated(solve, updates, gradient)
+        expected = -float(gradient @ step)
+        if expected < 2 * tolerance:
+            return x + step
+        after = np.empty(len(x))
+        for _ in range(20):
+            if (trial := energy(x + step, after)) < value:
+                break
+            step *= 0.3
+        else:
+            return x
+        if iteration % REFRESH == 0:
+            solve, updates = energy.solver(here=True), []
+        elif (bend := float(step @ (change := after - gradient))) > 0:
+            updates.append((step, change, bend))
+        x, value, gradient = x + step, trial, after
+    return x
+
+
+def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient: Array) -> Array:
+    if not updates:
+        return solve(gradient)
+    step, change, bend = updates[-1]
+    share = step @ gradient / bend
+    inner = _updated(solve, updates[:-1], gradient - share * change)
+    return inner + (share - change @ inner / bend) * step
+
+
+def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
+    from scipy.optimize import minimize
+
+    found = minimize(
+        lambda u: energy(energy.start + u * energy.steps), 0 * energy.start, method=method, options=options
+    )
+    return energy.start + found.x * energy.steps
+
+
+def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+    """Nelder and Mead's, from a first simplex of one standard deviation."""
+    corners = np.eye(len(energy.start) + 1, len(energy.start), -1)
+    options = {"maxiter": iterations or 300, "fatol": tolerance or 1e-6, "xatol": np.inf, "initial_simplex": corners}
+    return _scipy(energy, "Nelder-Mead", options)
+
+
+def powell(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+    return _scipy(energy, "Powell", {"maxiter": iterations or 10, "ftol": tolerance or 1e-4, "xtol": 1e-2})
+
+
+METHODS: dict[str, Callable[[Function, int | None, float | None], Array]] = {
+    "gauss_newton": gauss_newton,
+    "simplex": simplex,
+    "powell": powell,
+}

@@ -1,0 +1,114 @@
+"""What training learns, node by node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modelgraph.appearance.start import Start
+from modelgraph.arrays import Array
+from modelgraph.connections.protocol import Member, Scheme
+from modelgraph.io.archive import stored
+from modelgraph.shape.model import ShapeModel
+
+
+@stored("anatomy")
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """Which of a source's landmarks a node has, and how they join up."""
+
+    source: str
+    indices: Array
+    outlines: Sequence[Array] = ()
+    """Runs of the node's own indices. Closed ones enclose by the even-odd rule, so one inside another is a hole."""
+    closed: bool = False
+    faces: Array | None = None
+    """Triangles of the node's own indices."""
+
+
+@stored("source")
+@dataclass(frozen=True, eq=False)
+class SourceModel:
+    frame: str
+    units: str
+    """Of its world: `mm`, `px`, or what the files of a source of shapes alone have."""
+    mean: Array
+    """Every landmark's, in the source's own model space."""
+    offset: Array
+    """The pose of that space in the frame's."""
+    bounds: Array
+    error: float
+    """The mean shape's mean landmark error at the start of a fit."""
+    sizes: Array
+    """The mean and standard deviation of the anatomy's log size."""
+    start: Start | None
+    """None for a source of shapes alone."""
+
+    @property
+    def dimension(self) -> int:
+        return self.mean.shape[1]
+
+
+@stored("node")
+@dataclass(frozen=True, eq=False)
+class NodeModel:
+    anatomy: Anatomy
+    shape: ShapeModel
+    rest: Array
+    """Its mean parameters in its frame's model space."""
+    deviations: Array
+    """How far each parameter usually is from that."""
+    appearance: Any = None
+
+
+@stored("connection")
+@dataclass(frozen=True, eq=False)
+class Connection:
+    members: Sequence[Member]
+    groups: Sequence[Sequence[Member]]
+    """The generic nodes of each member."""
+    scheme: Scheme | None
+    in_world: bool
+    """Whether the scheme sees sizes and places in the world, as it does not remove them."""
+
+
+@stored("parts")
+@dataclass(frozen=True, eq=False)
+class Parts:
+    sources: dict[str, SourceModel]
+    nodes: dict[str, NodeModel]
+    connections: dict[str, Connection]
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Each generic node's place in the state: the one flat vector of every pose and shape coefficient."""
+        ends = np.cumsum([node.shape.size for node in self.nodes.values()])
+        return {
+            name: slice(end - node.shape.size, end) for end, (name, node) in zip(ends, self.nodes.items(), strict=True)
+        }
+
+    @cached_property
+    def rest(self) -> Array:
+        return np.concatenate([node.rest for node in self.nodes.values()])
+
+    @cached_property
+    def scales(self) -> int:
+        """Sources step down their ladders together, for as long as any node has a scale."""
+        return max(getattr(node.appearance, "scales", 1) for node in self.nodes.values())
+
+    def frame(self, node: str) -> str:
+        return self.sources[self.nodes[node].anatomy.source].frame
+
+    def nodes_of(self, source: str) -> dict[str, NodeModel]:
+        return {name: node for name, node in self.nodes.items() if node.anatomy.source == source}
+
+    def points(self, state: Array, source: str) -> Array:
+        """A source's landmarks in model space: the mean of a shared one's copies, and NaN for those in no node."""
+        total = np.zeros(self.sources[source].mean.shape)
+        copies = np.zeros((len(total), 1))
+        for name, node in self.nodes_of(source).items():
+            total[node.anatomy.indices] += node.shape.instance(state[self.spans[name]])
+            copies[node.anatomy.indices] += 1
+        return total / np.where(copies, copies, np.nan)

@@ -1,0 +1,75 @@
+"""Trained parts on disk, found by the content of what they were trained from."""
+
+import dataclasses
+import hashlib
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+from pydantic import BaseModel
+
+from modelgraph.errors import InputError
+from modelgraph.io.archive import read_archive, write_archive
+
+MAX_BYTES = 2 * 2**30
+_PACKAGE = Path(__file__).parent.parent
+
+
+def digest(*things: Any) -> str:
+    """Of arrays, dataclasses, settings and plain values, however nested."""
+    hasher = hashlib.sha256()
+    for thing in things:
+        if isinstance(thing, np.ndarray):
+            hasher.update(f"{thing.dtype}{thing.shape}".encode())
+            hasher.update(np.ascontiguousarray(thing).data)
+        elif isinstance(thing, BaseModel):
+            hasher.update(thing.model_dump_json().encode())
+        elif dataclasses.is_dataclass(thing):
+            hasher.update(digest(*(getattr(thing, field.name) for field in dataclasses.fields(thing))).encode())
+        else:
+            hasher.update((digest(*thing) if isinstance(thing, list | tuple) else f"{thing!r},").encode())
+    return hasher.hexdigest()
+
+
+@cache
+def _code() -> str:
+    """Parts trained by other code are not reused."""
+    folders = ("appearance", "kernels", "shape")
+    return digest([path.read_bytes() for folder in folders for path in sorted((_PACKAGE / folder).rglob("*.py"))])
+
+
+class Cache:
+    """In `$MODELGRAPH_CACHE`, else the user's cache folder. A cache that cannot be read or written is a miss."""
+
+    def __init__(self, enabled: bool = True) -> None:
+        setting = os.environ.get("MODELGRAPH_CACHE")
+        self.enabled = enabled and setting != "off"
+        self.folder = Path(setting or platformdirs.user_cache_dir("modelgraph"))
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{digest(key, _code())[:32]}.mgpart"
+
+    def get(self, key: str) -> Any:
+        with suppress(InputError, OSError):
+            if self.enabled:
+                os.utime(self._path(key))
+                return read_archive(self._path(key))[1]
+        return None
+
+    def put(self, key: str, part: Any) -> None:
+        with suppress(InputError, OSError):
+            if self.enabled:
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)  # the parts derive from patients' images
+                write_archive(self._path(key), {}, part)
+                self._trim()
+
+    def _trim(self) -> None:
+        total = 0
+        for stat, path in sorted(((p.stat(), p) for p in self.folder.glob("*.mgpart")), key=lambda e: -e[0].st_mtime):
+            total += stat.st_size
+            if total > MAX_BYTES:
+                path.unlink()

@@ -1,0 +1,84 @@
+"""Training connecting nodes from the training cases' states."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.compiler import Plan
+from modelgraph.connections.protocol import Member, Parameters
+from modelgraph.errors import InputError
+from modelgraph.kernels.pose import POSE
+from modelgraph.shape.pose import freedom, place, tangents, translation
+from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.coupling import offered
+from modelgraph.solve.parts import Connection, Parts
+from modelgraph.spec.plugins import schemes
+
+FEWEST = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The training cases in model space, a row each; NaN where a source is absent."""
+
+    states: Array
+    placements: dict[str, Array]
+    folds: Array
+
+    def __getitem__(self, rows: Array) -> "Truth":
+        return Truth(self.states[rows], {frame: p[rows] for frame, p in self.placements.items()}, self.folds[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    parts: Parts
+    connection: Connection
+    truth: Truth
+
+    @property
+    def folds(self) -> Array:
+        return self.truth.folds
+
+    def of(self, features: Callable[[Tape, Sequence[Parameters]], Slots]) -> Array:
+        tape, truth = Tape(), self.truth
+        state = tape.given(self.parts.rest)
+        nodes = {name: state[span] for name, span in self.parts.spans.items()}
+        placements = {frame: tape.given(np.zeros(POSE)) for frame in truth.placements}
+        slots = features(tape, offered(tape, self.connection, nodes, placements))
+        recording, inputs = tape.finish(), np.concatenate([state, *placements.values()])
+        return np.array(
+            [recording.run(inputs, row)[slots] for row in np.hstack([truth.states, *truth.placements.values()])]
+        )
+
+
+def train_connection(plan: Plan, parts: Parts, name: str, truth: Truth) -> Connection:
+    """From the cases that have all of the members' sources."""
+    settings = plan.graph.connecting[name]
+    whole = schemes[settings.scheme].whole_shapes
+    names = plan.leaves[name] if whole else settings.connects
+    groups = [[_leaf(parts, leaf) for leaf in plan.leaves[member]] for member in names]
+    members = [
+        g[0] if member in parts.nodes else _supervisor(member, g) for member, g in zip(names, groups, strict=True)
+    ]
+    connection = Connection(members, groups, None, settings.align in ("none", "rigid"))
+    complete = ~np.isnan(truth.states[:, [parts.spans[leaf].start for leaf in plan.leaves[name]]]).any(1)
+    if complete.sum() < FEWEST:
+        message = f"too few cases: only {complete.sum()} have all of its members' sources."
+        raise InputError(plan.graph.fault(("nodes", name), message))
+    samples = Samples(parts, connection, truth[np.flatnonzero(complete)])
+    return replace(connection, scheme=schemes.trainer(settings.scheme)(members, samples, settings))
+
+
+def _leaf(parts: Parts, name: str) -> Member:
+    node = parts.nodes[name]
+    return Member(
+        name, parts.frame(name), node.shape.dimension, node.rest[:POSE], node.shape.spreads[:POSE], node.shape
+    )
+
+
+def _supervisor(name: str, group: list[Member]) -> Member:
+    points = np.vstack([place(leaf.rest, leaf.shape.mean) for leaf in group if leaf.shape])
+    spreads = np.linalg.norm(tangents(points - points.mean(0)), axis=1) * freedom(points.shape[1])
+    return Member(name, group[0].frame, points.shape[1], translation(points.mean(0)), spreads, None)
