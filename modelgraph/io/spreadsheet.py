@@ -1,0 +1,49 @@
+"""Writing CSV in which users' text stays text, whatever spreadsheet opens it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from modelgraph.io.atomic import replacing
+
+# What a spreadsheet would run gets an apostrophe in front. Where the list separator is a semicolon, a cell starts
+# after each of those too. Apostrophes that are already there are part of the pattern, so that the change can be undone.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?='*[ \"]*[=+\-@])")
+_GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?='*[ \"]*[=+\-@])")
+
+
+def guarded(text: str) -> str:
+    return _FORMULA.sub("'", text)
+
+
+def unguarded(text: str) -> str:
+    """A cell's text as it was before it was written."""
+    return _GUARD.sub("", text)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float | np.floating):
+        return f"{value + 0.0:.8g}" if value == value else ""
+    return guarded(value) if isinstance(value, str) else value
+
+
+def write_rows(file: IO[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Numbers get up to eight digits. NaN and None are blank."""
+    csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    write_rows(text := io.StringIO(), rows)
+    return text.getvalue()
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """In UTF-8, whole or not at all."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        write_rows(file, chain([header], rows))
