@@ -1,0 +1,127 @@
+"""Surface meshes, with their vertices in the file's order, on which correspondence rests.
+
+trimesh reads PLY and STL. It renumbers an OBJ's vertices by texture and material, and has no VTK, so those two
+are read here. An STL file lists triangles and no vertices: they are numbered as they first appear, so STL files
+correspond only if they list corresponding triangles in one order.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError, require
+from modelgraph.io.atomic import replacing
+from modelgraph.io.vtk import read_vtk, vtk_bytes
+
+MESH_SUFFIXES = (".ply", ".stl", ".obj", ".vtk")
+MAX_BYTES = 500_000_000
+_SPACE = "SPACE=RAS"  # 3D Slicer's mark. Without it, Slicer takes a mesh to be LPS.
+
+Mesh = tuple[Array, Sequence[Sequence[int]] | Array]
+
+
+def read_mesh(path: Path) -> tuple[Array, Array | None]:
+    """(n, 3) vertices, and (m, 3) triangles if there are any. A file that says it is LPS becomes RAS."""
+    suffix = _suffix(path)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a mesh file may have at most {MAX_BYTES:,} bytes.")
+        data = path.read_bytes()
+        vertices, polygons = {".ply": _ply, ".stl": _stl, ".obj": _obj, ".vtk": read_vtk}[suffix](data)
+        points, faces = np.array(vertices, float), _triangles(polygons)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
+    except InputError:
+        raise
+    except Exception as error:  # trimesh raises many kinds
+        raise InputError(f"{path}: cannot be read as {suffix[1:].upper()}: {str(error).rstrip('.!')}.") from error
+    if points.ndim != 2 or points.shape[1] != 3 or not len(points):
+        raise InputError(f"{path}: has no vertices of three coordinates.")
+    if not np.isfinite(points).all():
+        raise InputError(f"{path}: has vertices that are NaN or infinite.")
+    if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
+        raise InputError(f"{path}: a face names a vertex that is not among its {len(points)}.")
+    if b"SPACE=LPS" in data[:512]:
+        points[:, :2] *= -1
+    return points, faces if faces.size else None
+
+
+def write_mesh(path: Path, points: Array, faces: Array | None) -> None:
+    """In the format that the name gives. 2D points lie at z = 0."""
+    suffix = _suffix(path)
+    points = np.pad(np.asarray(points, float), ((0, 0), (0, 3 - points.shape[1])))
+    faces = np.zeros((0, 3), int) if faces is None else np.asarray(faces)
+    if suffix == ".stl" and not len(faces):
+        raise InputError(f"{path}: STL holds triangles alone, and these points have none. Write PLY.")
+    if suffix == ".vtk":
+        data = vtk_bytes(points, faces, _SPACE)
+    else:
+        mesh = require("trimesh", "meshes").Trimesh(points, faces, process=False)
+        if suffix == ".obj":
+            data = mesh.export(file_type="obj", header=_SPACE).encode()
+        elif suffix == ".ply":
+            data = re.sub(rb"comment .*", f"comment {_SPACE}".encode(), mesh.export(file_type="ply"), count=1)
+        else:
+            data = _SPACE.encode().ljust(80) + mesh.export(file_type="stl")[80:]
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def same_faces(first: Array | None, second: Array | None) -> bool:
+    """Whether two meshes join the same vertices, in whatever order and winding. Corresponding meshes do."""
+    if first is None or second is None:
+        return first is second
+    return np.array_equal(first, second) or np.array_equal(*(np.unique(np.sort(f), axis=0) for f in (first, second)))
+
+
+def _suffix(path: Path) -> str:
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"{path}: a mesh's name must end in one of {', '.join(MESH_SUFFIXES)}.")
+    return path.suffix.lower()
+
+
+def _triangles(polygons: Iterable[Sequence[int]]) -> Array:
+    if isinstance(polygons, np.ndarray) and polygons.shape[1:] == (3,):
+        return polygons.astype(np.int64)
+    fans = [(ring[0], ring[i - 1], ring[i]) for ring in polygons for i in range(2, len(ring))]
+    return np.array(fans, np.int64).reshape(-1, 3)
+
+
+def _ply(data: bytes) -> Mesh:
+    header, end, _ = data.partition(b"end_header")
+    if not end:
+        raise ValueError("it has no whole header")
+    stated = {name: int(count) for name, count in re.findall(rb"(?m)^element (\w+) (\d+)", header)}
+    if max(stated.values(), default=0) > len(data):
+        raise ValueError("it is shorter than its header says")
+    load = require("trimesh.exchange.ply", "meshes").load_ply
+    mesh = load(io.BytesIO(data), fix_texture=False, skip_materials=True)
+    points, faces = mesh.get("vertices", ()), () if mesh.get("faces") is None else mesh["faces"]
+    if len(points) < stated.get(b"vertex", 0) or len(faces) < stated.get(b"face", 0):
+        raise ValueError("it is shorter than its header says")
+    return points, faces
+
+
+def _stl(data: bytes) -> Mesh:
+    mesh = require("trimesh.exchange.stl", "meshes").load_stl(io.BytesIO(data))
+    solids = mesh["geometry"].values() if "geometry" in mesh else [mesh]
+    corners = np.vstack([np.zeros((0, 3)), *(solid["vertices"] for solid in solids)])
+    _, first, owner = np.unique(corners, axis=0, return_index=True, return_inverse=True)
+    return corners[np.sort(first)], np.argsort(np.argsort(first))[owner].reshape(-1, 3)
+
+
+def _obj(data: bytes) -> Mesh:
+    points, faces = [], []
+    for line in data.decode("utf-8-sig", "replace").splitlines():
+        match line.partition("#")[0].split():
+            case ["v", *numbers]:
+                x, y, z = map(float, numbers[:3])
+                points.append((x, y, z))
+            case ["f", *corners]:
+                counted = (int(corner.partition("/")[0]) for corner in corners)
+                faces.append([index + len(points) if index < 0 else index - 1 for index in counted])
+    return np.array(points), faces
