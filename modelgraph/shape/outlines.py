@@ -5,12 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.shape.regions import enclosed
+
+
+def links(outlines: Sequence[Array], closed: bool) -> Array:
+    """(m, 2): the indices of the ends of each straight piece."""
+    runs = [np.append(run, run[0]) if closed else run for run in outlines]
+    return np.concatenate([np.c_[run[:-1], run[1:]] for run in runs])
 
 
 def segments(points: Array, outlines: Sequence[Array], closed: bool) -> Array:
     """(m, 2, d): the ends of each straight piece."""
-    runs = [np.append(run, run[0]) if closed else run for run in outlines]
-    return np.concatenate([np.stack([points[run[:-1]], points[run[1:]]], 1) for run in runs])
+    return points[links(outlines, closed)]
 
 
 def distances_to(points: Array, pieces: Array) -> Array:
@@ -23,10 +29,5 @@ def distances_to(points: Array, pieces: Array) -> Array:
 
 def filled(points: Array, outlines: Sequence[Array], shape: tuple[int, ...]) -> Array:
     """Which pixels' centres the closed outlines enclose, by the even-odd rule. `points` are in pixels."""
-    crossings = np.zeros((shape[0], shape[1] + 1), bool)
-    for (x0, y0), (x1, y1) in segments(points, outlines, True):
-        rows = np.arange(*np.clip(np.ceil(sorted([y0, y1])), 0, shape[0]).astype(int))
-        if len(rows):
-            columns = np.ceil(x0 + (rows - y0) / (y1 - y0) * (x1 - x0)).clip(0, shape[1]).astype(int)
-            crossings[rows, columns] ^= True
-    return np.logical_xor.accumulate(crossings, 1)[:, :-1]
+    region = enclosed(points, links(outlines, True), shape)
+    return region.within(np.zeros(2, int), np.array(shape)).inside

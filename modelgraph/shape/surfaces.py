@@ -1,0 +1,85 @@
+"""Boundaries as points and cells: segments in 2D, triangles in 3D."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from modelgraph.arrays import Array
+
+CANDIDATES = 8  # cells tried for each nearest point
+
+
+def cell_normals(points: Array, cells: Array) -> Array:
+    """As long as each cell is large, and outward if the cells run anticlockwise."""
+    edges = points[cells[:, 1:]] - points[cells[:, :1]]
+    return edges[:, 0, ::-1] * [1, -1] if cells.shape[1] == 2 else np.cross(edges[:, 0], edges[:, 1]) / 2
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
+
+
+def summed_at_points(values: Array, cells: Array, count: int) -> Array:
+    """For each point, the sum of its cells' rows of `values`."""
+    return np.stack([np.bincount(cells.ravel(), np.repeat(v, cells.shape[1]), count) for v in values.T], 1)
+
+
+class Nearest(NamedTuple):
+    points: Array
+    cells: Array
+    distances: Array
+
+
+class Surface:
+    def __init__(self, points: Array, cells: Array) -> None:
+        self.points, self.cells = points, cells
+
+    @cached_property
+    def facing(self) -> Array:
+        return cell_normals(self.points, self.cells)
+
+    @cached_property
+    def normals(self) -> Array:
+        """At the points."""
+        return unit(summed_at_points(self.facing, self.cells, len(self.points)))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Each cell's length or area."""
+        return np.linalg.norm(self.facing, axis=1)
+
+    @cached_property
+    def centres(self) -> Array:
+        return self.points[self.cells].mean(1)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.centres)
+
+    def outward(self) -> "Surface":
+        """With all its cells turned over if they enclose a negative volume."""
+        volume = ((self.centres - self.centres.mean(0)) * self.facing).sum()
+        return self if volume >= 0 else Surface(self.points, self.cells[:, ::-1])
+
+    def nearest(self, points: Array) -> Nearest:
+        """The nearest place on the cells whose centres are nearest."""
+        tried = self._tree.query(points, min(CANDIDATES, len(self.cells)))[1].reshape(len(points), -1)
+        places = _nearest_on_cells(points[:, None], self.points[self.cells[tried]])
+        distances = np.linalg.norm(places - points[:, None], axis=-1)
+        best = np.arange(len(points)), distances.argmin(1)
+        return Nearest(places[best], tried[best], distances[best])
+
+
+def _nearest_on_cells(points: Array, corners: Array) -> Array:
+    starts = corners if corners.shape[-2] == 3 else corners[..., :1, :]
+    edges, offsets = np.roll(corners, -1, -2)[..., : starts.shape[-2], :] - starts, points[..., None, :] - starts
+    shares = ((offsets * edges).sum(-1) / ((edges**2).sum(-1) + 1e-30)).clip(0, 1)
+    misses = offsets - shares[..., None] * edges
+    miss = np.take_along_axis(misses, (misses**2).sum(-1).argmin(-1)[..., None, None], -2)[..., 0, :]
+    if corners.shape[-2] == 3:
+        normal = unit(np.cross(edges[..., 0, :], edges[..., 1, :]))
+        above = ((np.cross(edges, offsets) * normal[..., None, :]).sum(-1) > 0).all(-1)
+        miss = np.where(above[..., None], normal * (offsets[..., 0, :] * normal).sum(-1, keepdims=True), miss)
+    return points - miss
