@@ -1,0 +1,108 @@
+"""Flat 8-bit views of an image: the picture itself, or three slices of a volume."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image as Pillow
+
+from modelgraph.arrays import Array
+from modelgraph.io.image import Image, transformed
+
+# The RAS axes that run across and down each slice. Both are reversed, as radiologists view them.
+SLICES = {"axial": (0, 1), "coronal": (0, 2), "sagittal": (1, 2)}
+CHI2_95 = -2 * np.log(0.05)  # of a Gaussian in a plane
+WINDOW_SAMPLES = 100_000
+
+
+class Pane(NamedTuple):
+    """A rectangle in a plane of the user's coordinates."""
+
+    name: str
+    axes: tuple[int, int]
+    start: Array
+    """Its top left corner along `axes`: the outer edge of that pixel, not its centre."""
+    end: Array
+    level: float = 0.0
+    """Where a slice lies along the remaining axis."""
+
+    def shares(self, points: Array) -> Array:
+        """Where points fall, from (0, 0) at the top left to (1, 1) at the bottom right."""
+        return (points[..., self.axes] - self.start) / (self.end - self.start)
+
+    def heights(self, points: Array) -> Array:
+        """The signed distance of points from a slice."""
+        return points[..., 3 - sum(self.axes)] - self.level
+
+
+def whole(shape: tuple[int, ...]) -> Pane:
+    return Pane("", (0, 1), np.full(2, -0.5), np.array(shape[::-1]) - 0.5)
+
+
+def slices(points: Array) -> list[Pane]:
+    """Squares round the landmarks. They cross at the most central piece of the anatomy, not in a gap between two."""
+    points = points[np.isfinite(points).all(1)]
+    middle, reach = (points.min(0) + points.max(0)) / 2, max(0.75 * np.ptp(points, axis=0).max(), 10)
+    central = points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
+    crossing = points[np.linalg.norm(points - central, axis=1) <= reach / 2].mean(0)
+    return [
+        Pane(name, axes, middle[list(axes)] + reach, middle[list(axes)] - reach, float(crossing[3 - sum(axes)]))
+        for name, axes in SLICES.items()
+    ]
+
+
+def panes_of(image: Image, points: Array) -> list[Pane]:
+    return [whole(image.pixels.shape)] if image.dimension == 2 else slices(points)
+
+
+def pictures(image: Image, panes: list[Pane], side: int) -> list[Pillow.Image]:
+    """Grey pictures that fill the panes exactly, no longer than `side`, with one window for all."""
+    planes = [image.pixels] if image.dimension == 2 else [_sampled(image, pane, side) for pane in panes]
+    step = max(int(np.sqrt(planes[0].size / WINDOW_SAMPLES)), 1)
+    low, high = _window(np.concatenate([plane[::step, ::step].ravel() for plane in planes]).astype(float))
+    out = []
+    for plane in planes:
+        size = tuple(max(round(n * min(side / max(plane.shape), 1)), 1) for n in plane.shape[::-1])
+        small = Pillow.fromarray(plane.astype(np.float32)).resize(size, Pillow.Resampling.BOX)  # type: ignore[arg-type]
+        grey = np.nan_to_num((np.asarray(small) - low) * (255 / (high - low)))
+        out.append(Pillow.fromarray(grey.clip(0, 255).round().astype(np.uint8)))
+    return out
+
+
+def _window(values: Array) -> tuple[float, float]:
+    """A few extreme pixels, such as a burnt-in label, do not set it."""
+    values = values[np.isfinite(values)]
+    for tails in ([0.2, 99.8], [0, 100]):
+        low, high = np.percentile(values, tails) if len(values) else (0, 0)
+        if high > low:
+            return float(low), float(high)
+    return float(low), float(low) + max(abs(float(low)), 1)
+
+
+def _sampled(image: Image, pane: Pane, side: int) -> Array:
+    from scipy.ndimage import map_coordinates
+
+    count = int(np.clip(4 * abs(pane.end - pane.start).max() / image.spacing.min(), 32, side))
+    shares = np.stack(np.meshgrid(*[(np.arange(count) + 0.5) / count] * 2), -1)
+    points = np.full((count, count, 3), pane.level)
+    points[..., pane.axes] = pane.start + shares * (pane.end - pane.start)
+    indices = transformed(np.linalg.inv(image.affine), image.to_world(points))[..., ::-1]
+    values = map_coordinates(image.pixels, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
+    inside = ((indices >= -0.5) & (indices <= np.subtract(image.pixels.shape, 0.5))).all(-1)
+    return np.where(inside, values, np.nan)
+
+
+def ellipses(covariance: Array, axes: tuple[int, int]) -> Array:
+    """(n, 3): the long and short half-axes of each 95% ellipse in a plane, and the long one's angle from 0 to π."""
+    (xx, xy), (_, yy) = np.moveaxis(np.nan_to_num(covariance[:, axes][:, :, axes], posinf=0, neginf=0), 0, -1)
+    middle, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    halves = np.sqrt(CHI2_95 * np.maximum([middle + spread, middle - spread], 0))
+    return np.c_[halves.T, np.arctan2(2 * xy, xx - yy) / 2 % np.pi]
+
+
+def cut(points: Array, faces: Array, pane: Pane) -> Array:
+    """(m, 2, 3): the segments in which a slice cuts a surface."""
+    edges = np.stack([faces, np.roll(faces, -1, 1)], -1)
+    above = pane.heights(points) > 0
+    ends = points[edges[above[edges[..., 0]] != above[edges[..., 1]]]]  # two edges of each triangle that is cut
+    first, second = pane.heights(ends).T
+    return (ends[:, 0] + (first / (first - second))[:, None] * (ends[:, 1] - ends[:, 0])).reshape(-1, 2, 3)

@@ -1,0 +1,12 @@
+"""What every picture has in common."""
+
+from modelgraph.solve.parts import Parts
+
+# Light enough to show on a radiograph. Red is kept for doubt, yellow for pins and white for the truth.
+PALETTE = ("#38bdf8", "#4ade80", "#fb923c", "#c084fc", "#2dd4bf", "#f9a8d4", "#a3e635", "#818cf8")
+WEAK, PINNED, TRUTH = "#ff4d4d", "#ffe600", "#ffffff"
+DISCLAIMER = "Research software, not a medical device"
+
+
+def node_colours(parts: Parts) -> dict[str, str]:
+    return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(parts.nodes)}
