@@ -80,6 +80,18 @@ Trainer = Callable[[Sequence[Member], Samples, Any], Scheme]
 """Called with the members in the order of `connects`, the samples, and the connecting node's settings."""
 
 
+def sampled(samples: Samples, features: Callable[[Tape, Sequence[Parameters]], Sequence[Slots]]) -> list[Array]:
+    """`samples.of` for several expressions, in one pass over the cases."""
+    widths: list[int] = []
+
+    def joined(tape: Tape, parameters: Sequence[Parameters]) -> Slots:
+        groups = features(tape, parameters)
+        widths[:] = map(len, groups)
+        return np.concatenate(groups)
+
+    return np.split(samples.of(joined), np.cumsum(widths)[:-1], axis=1)
+
+
 def by_frame(members: Sequence[Member]) -> list[list[int]]:
     return [[i for i, m in enumerate(members) if m.frame == frame] for frame in sorted({m.frame for m in members})]
 

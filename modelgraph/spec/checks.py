@@ -8,6 +8,7 @@ from modelgraph.errors import suggest
 from modelgraph.spec.document import Key
 from modelgraph.spec.graph import Graph, Group
 from modelgraph.spec.nodes import Connecting, Generic, Supervising
+from modelgraph.spec.plugins import appearances
 
 Faults = Iterator[tuple[Key, str]]
 _PLACEABLE = (Generic, Supervising)
@@ -90,6 +91,8 @@ def _mirror(graph: Graph, name: str, node: Generic, indices: list[int] | None) -
         yield key, f'"{node.mirror_of}" has another number of landmarks.'
     elif (twin.shape, graph.appearance_of(twin)) != (node.shape, graph.appearance_of(node)):
         yield key, f'shares its training with "{node.mirror_of}", so both need the same shape and appearance.'
+    elif (settings := graph.appearance_of(node)) and not appearances[settings.model].mirrors:
+        yield key, f"a {settings.model} appearance cannot be mirrored. Remove mirror_of, or use another appearance."
 
 
 def _betas(key: Key, beta: dict[str, float], children: Sequence[str]) -> Faults:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import product
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
-from modelgraph.errors import InputError
+from modelgraph.errors import InputError, suggest
 from modelgraph.spec.nodes import Appearance, Connecting
 from modelgraph.spec.values import Count, Index, Modes, Pattern, Positive, Settings, Text, Weight, expecting
 
@@ -24,6 +25,8 @@ class AppearancePlugin:
     """Whether its evidence is already a plausible shape, so that under a connection it needs no shape prior."""
     cached: bool = False
     """Whether a trained node may be reused, as it depends only on its settings, images and landmarks."""
+    mirrors: bool = True
+    """Whether a node can see through its twin's model in a mirrored image, as `mirror_of` needs."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,16 @@ class Pairs(Connecting):
     ] = "tree"
     """`chain` (in the order of `connects`), `star` (round the first), `tree` (learned) or a list of pairs."""
 
+    def with_parts(self, parts: dict[str, list[str]]) -> dict[str, Any]:
+        """An edge to a split name joins each of its parts; one between two equal splits joins them part by part."""
+        if isinstance(self.edges, str):
+            return super().with_parts(parts)
+        edges: list[tuple[str, str]] = []
+        for edge in self.edges:
+            firsts, seconds = (parts.get(name, [name]) for name in edge)
+            edges += zip(firsts, seconds, strict=True) if len(firsts) == len(seconds) else product(firsts, seconds)
+        return super().with_parts(parts) | {"edges": tuple(edges)}
+
     def faults(self) -> list[tuple[str, str]]:
         import networkx as nx
 
@@ -132,7 +145,8 @@ class Pairs(Connecting):
         if isinstance(self.edges, str):
             return []
         links = nx.MultiGraph(list(self.edges))
-        found = [f'"{name}" is not in connects.' for name in links if name not in self.connects]
+        found = [f'"{n}" is not in connects.{suggest(n, self.connects)}' for n in links if n not in self.connects]
+        found += [f'"{a}" and "{b}" are joined twice.' for a, b, repeat in links.edges(keys=True) if repeat]
         found += [f'"{name}" is in no edge.' for name in self.connects if name not in links]
         found += [f'an edge joins "{name}" to itself.' for name in nx.nodes_with_selfloops(links)]
         if not found and self.coupling == "drive" and not nx.is_forest(links):
@@ -144,7 +158,7 @@ class Pairs(Connecting):
 APPEARANCES = {
     "regression": AppearancePlugin(Regression, "modelgraph.appearance.cascade:train", knows_shape=True, cached=True),
     "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False, cached=True),
-    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap:train"),
+    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap:train", mirrors=False),
     "none": AppearancePlugin(NoAppearance, ""),
 }
 SCHEMES = {
