@@ -1,0 +1,1 @@
+"""Synthetic phantoms with exact landmarks, and the demo that trains on them."""
