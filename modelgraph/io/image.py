@@ -10,6 +10,9 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 
 MIN_SIDE = 4
+MAX_PIXELS = 80_000_000
+"""Of a 2D image file."""
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +29,23 @@ class Image:
     spacing_from: str = ""
     """What gave the spacing, such as a header field; empty if nothing did."""
     mirrored: bool = False
+    plane: Array | None = None
+    """Of a DICOM picture: from an index (x, y, 1) to the patient's LPS coordinates."""
 
     @classmethod
-    def from_array(cls, pixels: Any, dimension: int = 2) -> "Image":
-        """Colour, as a last axis of 3 or 4 values, becomes grey."""
-        pixels = np.asarray(pixels)
+    def from_array(cls, pixels: Any, dimension: int = 2, name: object = None) -> "Image":
+        """Colour, as a last axis of 3 or 4 values, becomes grey. Faults start with `name`."""
+        pixels, where = np.asarray(pixels), f"{name}: " if name else ""
         if pixels.dtype.kind not in "biuf":
-            raise InputError(f"an image must hold numbers, but this one holds {pixels.dtype}.")
+            raise InputError(f"{where}an image must hold numbers, but this one holds {pixels.dtype}.")
         if pixels.ndim == dimension + 1 and pixels.shape[-1] in (1, 3, 4):
-            pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels[..., :3] @ np.array([0.299, 0.587, 0.114])
+            grey = pixels[..., 0] if pixels.shape[-1] == 1 else pixels[..., :3] @ _LUMA
+            pixels = grey if pixels.dtype.kind == "f" else np.rint(grey).astype(pixels.dtype)
         if pixels.ndim != dimension or min(pixels.shape) < MIN_SIDE:
-            raise InputError(f"expected a {dimension}D image, {MIN_SIDE} pixels or more a side, not {pixels.shape}.")
+            expected = f"a {dimension}D image, {MIN_SIDE} pixels or more a side"
+            raise InputError(f"{where}expected {expected}, not {pixels.shape}.")
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-            raise InputError("the image has pixels that are NaN or infinite.")
+            raise InputError(f"{where}the image has pixels that are NaN or infinite.")
         return cls(pixels, np.eye(dimension + 1))
 
     @property
@@ -82,6 +89,11 @@ class Image:
 
     def to_user(self, points: Array) -> Array:
         return transformed(np.linalg.inv(self._from_user), points)
+
+
+def limit_pixels(name: object, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name}: has {width} × {height} pixels, and the limit is {MAX_PIXELS:,}. Scale it down.")
 
 
 def reflection(dimension: int) -> Array:

@@ -1,0 +1,32 @@
+"""Reading the landmarks that a user has put right."""
+
+from pathlib import Path
+
+import numpy as np
+
+from modelgraph.errors import InputError
+from modelgraph.io.landmarks.tables import axis_columns, is_long, whole
+from modelgraph.io.table import CASE_COLUMNS, read_table
+
+Key = int | str | tuple[str, int | str]
+
+
+def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
+    """Each case's points, by landmark (an index or a name), or by (source, landmark) where a source is given."""
+    table = read_table(path, is_long)
+    case, landmark = table.column(*CASE_COLUMNS), table.column("landmark", "index", "point", "name", "label")
+    if case is None or landmark is None:
+        raise InputError(f"{path}: a pins file needs a header with case, landmark, x and y (and source and z, if any).")
+    columns, units = axis_columns(table)
+    if units == "mm" and len(columns) == 2:
+        raise InputError(f"{path}: pins in 2D are in pixels of the image, not in mm.")
+    points, sources = table.numbers(columns), table.texts(table.column("source"))
+    pins: dict[str, dict[Key, tuple[float, ...]]] = {}
+    for row, (name, label) in enumerate(zip(table.filled(case, "case"), table.filled(landmark, "landmark"), strict=True)):
+        point = tuple(points[row, : 2 if np.isnan(points[row, -1]) else 3].tolist())
+        if not np.isfinite(point).all():
+            raise InputError(table.fault(row, "a pin needs a number for each coordinate."))
+        index = label if (counted := whole(label)) is None else counted
+        if pins.setdefault(name, {}).setdefault((sources[row], index) if sources[row] else index, point) != point:
+            raise InputError(table.fault(row, f'landmark {label} of case "{name}" is pinned twice. Keep one row.'))
+    return pins
