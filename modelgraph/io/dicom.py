@@ -10,6 +10,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, require
 from modelgraph.io.image import MAX_PIXELS, Image, limit_pixels
+from modelgraph.io.volumes import read_volume
 
 SPACINGS = ("PixelSpacing", "ImagerPixelSpacing")
 """The first is calibrated to the patient, where there are both. The second is at the detector."""
@@ -25,7 +26,9 @@ def is_dicom(path: Path) -> bool:
     """By its mark or, in old files that have none, by a first field of the groups that come first."""
     with path.open("rb") as file:
         start = file.read(132)
-    return start[128:] == b"DICM" or (start[:4] in {bytes([group, 0, n, 0]) for group in (2, 8) for n in (0, 1, 5, 8, 22)})
+    return start[128:] == b"DICM" or (
+        start[:4] in {bytes([group, 0, n, 0]) for group in (2, 8) for n in (0, 1, 5, 8, 22)}
+    )
 
 
 def read_dicom(path: Path) -> Image:
@@ -37,9 +40,9 @@ def read_dicom(path: Path) -> Image:
     data = pydicom.dcmread(path, defer_size=2**16, force=True, specific_tags=fields)
     if "Rows" not in data or not any(field in data for field in _OTHER_FIELDS[-3:]):
         raise InputError(f"{path}: is DICOM, but holds no picture, or is cut short.")
-    limit_pixels(path, data.Columns, data.Rows)
     if int(data.get("NumberOfFrames") or 1) > 1:
-        raise InputError(f"{path}: holds several frames. Save each by itself, or a volume as NIfTI or NRRD.")
+        return read_volume(path)
+    limit_pixels(path, data.Columns, data.Rows)
     if "TransferSyntaxUID" not in data.file_meta:
         syntaxes = pydicom.uid.ExplicitVRLittleEndian, pydicom.uid.ImplicitVRLittleEndian
         data.file_meta.TransferSyntaxUID = syntaxes[data.original_encoding[0]]

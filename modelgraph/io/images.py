@@ -1,6 +1,5 @@
 """Which files are images, and reading one of any kind."""
 
-from importlib import import_module
 from pathlib import Path
 
 from modelgraph.errors import InputError
@@ -8,19 +7,22 @@ from modelgraph.io.dicom import is_dicom, read_dicom
 from modelgraph.io.image import Image
 from modelgraph.io.pictures import PICTURE_SUFFIXES, read_picture
 from modelgraph.io.text import reading
+from modelgraph.io.volumes import VOLUME_SUFFIXES, read_volume
 
-VOLUME_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 IMAGE_SUFFIXES = (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES, ".dcm", ".dicom", ".ima")
 
 
-def read_image(path: Path) -> Image:
-    """A picture is told by its content, a volume by its name. A folder is a DICOM series."""
+def read_image(path: Path, labels: bool = False) -> Image:
+    """A picture is told by its content, a volume by its name. A folder is a DICOM series.
+
+    With `labels`, the image is a mask, and a palette's indices are its values.
+    """
     with reading(path, "an image"):
         if path.name.lower().endswith(VOLUME_SUFFIXES) or path.is_dir():
-            return import_module("modelgraph.io.volumes").read_volume(path)
+            return read_volume(path)
         if not path.stat().st_size:
             raise InputError(f"{path}: cannot be read as an image: the file is empty.")
-        return read_dicom(path) if is_dicom(path) else read_picture(path)
+        return read_dicom(path) if is_dicom(path) else read_picture(path, labels)
 
 
 def is_image(path: Path) -> bool:

@@ -22,7 +22,9 @@ def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
         raise InputError(f"{path}: pins in 2D are in pixels of the image, not in mm.")
     points, sources = table.numbers(columns), table.texts(table.column("source"))
     pins: dict[str, dict[Key, tuple[float, ...]]] = {}
-    for row, (name, label) in enumerate(zip(table.filled(case, "case"), table.filled(landmark, "landmark"), strict=True)):
+    for row, (name, label) in enumerate(
+        zip(table.filled(case, "case"), table.filled(landmark, "landmark"), strict=True)
+    ):
         point = tuple(points[row, : 2 if np.isnan(points[row, -1]) else 3].tolist())
         if not np.isfinite(point).all():
             raise InputError(table.fault(row, "a pin needs a number for each coordinate."))

@@ -90,8 +90,14 @@ def _supposed_header(table: Table, many: bool, dimension: int | None) -> list[st
     if width - len(lead) > 2:
         labels = table.texts(len(lead))
         counts = set(map(whole, labels))
-        run = counts in (set(range(len(counts))), set(range(1, len(counts) + 1))) and (many or len(counts) == len(labels))
-        if any(number(cell) is None for cell in labels) or (run and len(counts) > 2) or width - len(lead) - 1 == dimension:
+        run = counts in (set(range(len(counts))), set(range(1, len(counts) + 1))) and (
+            many or len(counts) == len(labels)
+        )
+        if (
+            any(number(cell) is None for cell in labels)
+            or (run and len(counts) > 2)
+            or width - len(lead) - 1 == dimension
+        ):
             lead.append("landmark")
     if width - len(lead) not in (2, 3):
         raise InputError(f"{table.path}: has {width} columns and no header. Add one, such as case,landmark,x,y.")
@@ -130,7 +136,9 @@ def _wide(table: Table, many: bool) -> dict[str, Landmarks]:
     cases: dict[str, Landmarks] = {}
     for row, case in enumerate(_cases(table, many, () if 0 in places else table.header[:1])):
         if case in cases:
-            raise InputError(table.fault(row, f'case "{case}" has a second row. Keep one.' if case else "expected one row."))
+            raise InputError(
+                table.fault(row, f'case "{case}" has a second row. Keep one.' if case else "expected one row.")
+            )
         cases[case] = Landmarks(points[row], _units(first[0][2]), names=tuple(names))
     return cases
 
@@ -141,7 +149,9 @@ def _long(table: Table, many: bool, source: str | None) -> dict[str, Landmarks]:
     if source in sources:
         table = table.only(name == source for name in sources)
     elif ours and (source is not None or len(set(sources)) > 1):
-        raise InputError(f'{table.path}: has no rows of a source "{source or ""}".{suggest(source or "", set(sources))}')
+        raise InputError(
+            f'{table.path}: has no rows of a source "{source or ""}".{suggest(source or "", set(sources))}'
+        )
     columns, units = axis_columns(table)
     points, cases = _points(table, columns, len(columns))[:, 0], _cases(table, many)
     taken = table.column(*CASE_COLUMNS) if many else None

@@ -46,7 +46,9 @@ def read_tps(path: Path, text: str) -> dict[str, Landmarks]:
         if len(set(names) - {""}) == len(names):
             break
         if key == "IMAGE" and any(names):  # falling back to an ID or a place could pair labels with the wrong image
-            names = [f"{name}#{place}" if names.count(name) > 1 or not name else name for place, name in enumerate(names, 1)]
+            names = [
+                f"{name}#{place}" if names.count(name) > 1 or not name else name for place, name in enumerate(names, 1)
+            ]
             break
     else:
         names = [str(place + 1) for place in range(len(specimens))]
