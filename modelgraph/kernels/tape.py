@@ -9,7 +9,7 @@ from modelgraph.arrays import Array
 from modelgraph.kernels.jit import kernel
 from modelgraph.kernels.pose import POSE, add_scaled, compose, dot, invert, load, store
 
-LINEAR, COMPOSE, RELATIVE = range(3)
+LINEAR, COMPOSE, RELATIVE, PRODUCT, INVERSE = range(5)
 DELTA = 1e-7  # of forward differences; poses are near unit size in all but translation, where they are linear
 
 
@@ -18,7 +18,7 @@ class Operations(NamedTuple):
     """A row for each: kind, first input, input count, first output slot, output count, first constant."""
     inputs: Array
     constants: Array
-    """For LINEAR: one row for each input, then the offset."""
+    """For LINEAR: one row for each input, then the offset. For PRODUCT and INVERSE: the result's width."""
     varies: Array
     """For each slot, whether it depends on a variable."""
 
@@ -40,6 +40,37 @@ def combine(kind: int, given: Array, out: Array) -> None:
 
 
 @kernel
+def _invert(matrix: Array, size: int) -> None:
+    """Gauss-Jordan in place. There is no pivoting, as the tape's matrices lie near the identity."""
+    for k in range(size):
+        pivot = matrix[k * size : (k + 1) * size]
+        factor, pivot[k] = 1 / pivot[k], 1.0
+        for j in range(size):
+            pivot[j] *= factor
+        for i in range(size):
+            if i != k:
+                factor, matrix[i * size + k] = matrix[i * size + k], 0.0
+                add_scaled(matrix[i * size :], -factor, pivot)
+
+
+@kernel
+def _product(inputs: Array, width: int, values: Array, out: Array, back: bool, adjoint: Array) -> None:
+    """out = left·right, whose slots follow each other in `inputs`. Going `back`, `out` holds its derivatives."""
+    height = len(out) // width
+    inner = len(inputs) // (height + width)
+    for at in range(len(out)):
+        total = 0.0
+        for k in range(inner):
+            left, right = inputs[at // width * inner + k], inputs[height * inner + k * width + at % width]
+            total += values[left] * values[right]
+            if back:
+                adjoint[left] += out[at] * values[right]
+                adjoint[right] += out[at] * values[left]
+        if not back:
+            out[at] = total
+
+
+@kernel
 def forward(operations: Operations, values: Array, scratch: Array) -> None:
     for o in range(len(operations.table)):
         row = operations.table[o]
@@ -50,6 +81,12 @@ def forward(operations: Operations, values: Array, scratch: Array) -> None:
                 out[j] = matrix[len(inputs) * count + j]
             for i in range(len(inputs)):
                 add_scaled(out, values[inputs[i]], matrix[i * count : (i + 1) * count])
+        elif row[0] == PRODUCT:
+            _product(inputs, int(operations.constants[row[5]]), values, out, False, scratch)
+        elif row[0] == INVERSE:
+            for i in range(len(inputs)):
+                out[i] = values[inputs[i]]
+            _invert(out, int(operations.constants[row[5]]))
         else:
             for i in range(len(inputs)):
                 scratch[i] = values[inputs[i]]
@@ -67,17 +104,25 @@ def backward(operations: Operations, table: Array, values: Array, adjoint: Array
             matrix = operations.constants[row[5] :]
             for i in range(len(inputs)):
                 adjoint[inputs[i]] += dot(pull, matrix[i * count : (i + 1) * count])
-            continue
-        given, moved = scratch[: len(inputs)], scratch[len(inputs) : len(inputs) + count]
-        for i in range(len(inputs)):
-            given[i] = values[inputs[i]]
-        for i in range(len(inputs)):
-            if operations.varies[inputs[i]]:
-                given[i] += DELTA
-                combine(row[0], given, moved)
+        elif row[0] == PRODUCT:
+            _product(inputs, int(operations.constants[row[5]]), values, pull, True, adjoint)
+        elif row[0] == INVERSE:  # −outᵀ·pull·outᵀ
+            size = int(operations.constants[row[5]])
+            for at in range(count):
+                factor = dot(pull[at // size * size :][:size], out[at % size * size :])
+                for i in range(size):
+                    adjoint[inputs[i * size + at % size]] -= out[at // size * size + i] * factor
+        else:
+            given, moved = scratch[: len(inputs)], scratch[len(inputs) : len(inputs) + count]
+            for i in range(len(inputs)):
                 given[i] = values[inputs[i]]
-                add_scaled(moved, -1.0, out)
-                adjoint[inputs[i]] += dot(pull, moved) / DELTA
+            for i in range(len(inputs)):
+                if operations.varies[inputs[i]]:
+                    given[i] += DELTA
+                    combine(row[0], given, moved)
+                    given[i] = values[inputs[i]]
+                    add_scaled(moved, -1.0, out)
+                    adjoint[inputs[i]] += dot(pull, moved) / DELTA
 
 
 @kernel

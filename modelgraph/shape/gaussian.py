@@ -6,7 +6,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
-from modelgraph.shape.statistics import mode_count, signed
+from modelgraph.shape.statistics import mode_count, principal, residual_variance, signed
 
 
 @stored("gaussian")
@@ -29,6 +29,20 @@ class Gaussian:
         count = mode_count(variances[variances > floor], modes)
         off_span = max(variances[count:].mean(), floor) if count < len(mean) else 0
         return cls(mean, scales, axes, np.where(np.arange(len(mean)) < count, variances, off_span), count)
+
+    @classmethod
+    def from_samples(cls, samples: Array, scales: Array, folds: Array, modes: float | str, least: float) -> "Gaussian":
+        """Principal modes, and off their span the variance that held-out samples show, but at least `least`."""
+        mean = samples.mean(0)
+        if not len(mean):
+            return cls(mean, scales, np.zeros((0, 0)), np.zeros(0), 0)
+        scaled = (samples - mean) * scales
+        axes, variances = principal(scaled)
+        count = mode_count(variances[variances > 1e-6 * least], modes)
+        rest = np.linalg.qr(axes[:count].T, "complete")[0].T[count:]
+        floor = max(residual_variance(scaled, folds, count), least)
+        variances = np.maximum(np.pad(variances[:count], (0, len(rest))), floor)
+        return cls(mean, scales, np.vstack([axes[:count], rest]), variances, count)
 
     @property
     def decoder(self) -> Array:

@@ -53,6 +53,17 @@ class Tape:
         """The pose reference⁻¹ ∘ pose."""
         return self.operation(kernels.RELATIVE, np.append(reference, pose), POSE)
 
+    def product(self, left: Slots, right: Slots) -> Slots:
+        """left @ right, of two matrices of slots."""
+        height, width = len(left), right.shape[1]
+        return self.operation(kernels.PRODUCT, np.append(left, right), height * width, np.array(width)).reshape(
+            -1, width
+        )
+
+    def inverse(self, matrix: Slots) -> Slots:
+        """Of a matrix near the identity."""
+        return self.operation(kernels.INVERSE, matrix.ravel(), matrix.size, np.array(len(matrix))).reshape(matrix.shape)
+
     def point(self, parameters: Slots, mean: Array, modes: Array) -> Slots:
         """A node's landmark, from that landmark's mean (d) and its share of the basis (k, d)."""
         local = self.linear(parameters[POSE:], modes, mean)
