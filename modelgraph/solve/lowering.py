@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -66,6 +67,8 @@ class Lowered:
 
         images = [term for term in problem.terms if term.kind == "image"]
         self.opaque_terms = [term for term in images if not self._quadratic(term.node)]
+        self.par = geometric_mean([parts.nodes[term.node].appearance.odds for term in self.opaque_terms] or [1])
+        """The weight of half a squared Mahalanobis distance that is on a par with the opaque terms."""
         self.evidence_terms = [term for term in images if self._quadratic(term.node)]
         self.targets = [self._tape.given(parts.nodes[term.node].rest[:POSE]) for term in self.evidence_terms]
         self.evidence = [
@@ -82,6 +85,25 @@ class Lowered:
         if len(self._driver_inputs):
             values[self._driver_inputs] = self._starts.run(self.inputs, given)[self._driver_starts]
         return values
+
+    def par_odds(self, role: str) -> float:
+        """The odds at which the priors of a role are on a par with the image terms: where `alpha: auto` starts."""
+        sizes = []
+        for term in self.problem.terms:
+            if term.kind != role:
+                continue
+            if self.graph.nodes[term.node].deformation != "euclidean":  # type: ignore[attr-defined]
+                sizes.append(1.0)
+            elif (variances := self._variances(term)).any():  # it is 2·variance times the Mahalanobis energy
+                sizes.append(2 * np.average(variances, weights=variances))
+        return self.par / geometric_mean(sizes or [1])
+
+    def _variances(self, term: Term) -> Array:
+        if term.kind == "shape":
+            return self.parts.nodes[term.node].shape.variances
+        scheme = self.parts.connections[term.node].scheme
+        assert scheme
+        return np.concatenate([gaussian.variances for gaussian in scheme.gaussians])
 
     def _quadratic(self, name: str) -> bool:
         return appearances[self.graph.appearance_of(self.graph.nodes[name]).model].quadratic  # type: ignore[arg-type]
@@ -126,7 +148,7 @@ class Lowered:
             return []
         deformation = self.graph.nodes[term.node].deformation  # type: ignore[attr-defined]
         if term.kind == "shape":
-            variances = self.parts.nodes[term.node].shape.variances
+            variances = self._variances(term)
             precision = np.full(len(variances), 2.0) if deformation == "euclidean" else 1 / variances
             return [Quadratic(self.nodes[term.node][POSE:], np.zeros(len(variances)), precision)]
         connection = self.parts.connections[term.node]

@@ -3,18 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import Evidence
+from modelgraph.appearance.texture import Texture, packed_levels, packed_textures
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
-from modelgraph.compiler.plan import Odds
+from modelgraph.compiler.plan import Odds, Term
 from modelgraph.kernels import tape as kernels
 from modelgraph.kernels.pose import POSE
+from modelgraph.kernels.texture import Textures, Work, textured_objective
 from modelgraph.solve import optimizers
 from modelgraph.solve.coupling import Quadratic
-from modelgraph.solve.curvature import Curvature, Solver
+from modelgraph.solve.curvature import Curvature, Jacobians, Solver
 from modelgraph.solve.lowering import Landmark, Lowered, packed
 
 _NO_GRADIENT = np.zeros(0)
@@ -40,6 +44,7 @@ class Objective:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered, self.priors = lowered, packed(lowered.priors)
         self._usual: dict[int, tuple[list[Array], kernels.Terms]] = {}
+        self._packed: dict[tuple[str, ...], Textures] = {}
         self._solvers: dict[tuple[int, bytes], Solver] = {}
 
     def usual(self, scale: int) -> tuple[list[Array], kernels.Terms]:
@@ -50,6 +55,24 @@ class Objective:
             pairs = zip(self.lowered.evidence, precisions, strict=True)
             self._usual[scale] = precisions, packed([Quadratic(slots, np.zeros(len(slots)), p) for slots, p in pairs])
         return self._usual[scale]
+
+    @cached_property
+    def textures(self) -> dict[str, Texture]:
+        """The opaque terms that the kernels know, by node."""
+        found = {}
+        for term in self.lowered.opaque_terms:
+            model = self.lowered.parts.nodes[term.node].appearance
+            if isinstance(model, Mirrored) and isinstance(model.twin, Texture):
+                model = model.twin.mirrored()
+            if isinstance(model, Texture):
+                found[term.node] = model
+        return found
+
+    def packed_textures(self, names: tuple[str, ...]) -> Textures:
+        if (found := self._packed.get(names)) is None:
+            found = packed_textures([self.textures[n] for n in names], [self.lowered.nodes[n] for n in names])
+            self._packed = {names: found}
+        return found
 
     @cached_property
     def curvature(self) -> Curvature:
@@ -80,16 +103,30 @@ class Energy:
         self._adjoint, self._scratch = np.empty(len(self.values)), np.empty(2 * len(self.values) + 32)
         for landmark, slots in lowered.pins.items():
             self.values[slots[: len(case.pins[landmark])]] = case.pins[landmark]
-        self._opaque = [
-            (term.weight(odds), node.appearance, case.views[node.anatomy.source], lowered.nodes[term.node])
+        nodes = lowered.parts.nodes
+        shown = {
+            term: view
             for term in lowered.opaque_terms
-            if (node := lowered.parts.nodes[term.node]).anatomy.source in case.views and term.node not in case.excluded
+            if (view := case.views.get(nodes[term.node].anatomy.source)) and term.node not in case.excluded
+        }
+        self._textured = self._with_textures({t: v for t, v in shown.items() if t.node in objective.textures}, odds)
+        self._plugged = [
+            (term.weight(odds), nodes[term.node].appearance, view, lowered.nodes[term.node])
+            for term, view in shown.items()
+            if term.node not in objective.textures
         ]
-        weights = np.ones(len(lowered.priors))
+        weights = np.full(len(lowered.priors), 1.0 if lowered.evidence_terms else lowered.par)
         weights[: len(lowered.prior_terms)] = [term.weight(odds) for term in lowered.prior_terms]
         self._priors = objective.priors._replace(weights=weights)
         self._evidence = self._with_evidence([evidence.get(term.node) for term in lowered.evidence_terms], odds)
         self.weights = np.append(weights, self._evidence.weights)
+
+    def _with_textures(self, views: Mapping[Term, View], odds: Odds) -> tuple[Any, ...]:
+        if not views:
+            return ()
+        textures = self.objective.packed_textures(tuple(term.node for term in views))
+        levels = packed_levels([self.objective.textures[term.node].level(view) for term, view in views.items()])
+        return textures, levels, np.array([term.weight(odds) for term in views]), Work.of(len(textures.entropies))
 
     def _with_evidence(self, evidence: Sequence[Evidence | None], odds: Odds) -> kernels.Terms:
         precisions, terms = self.objective.usual(self.scale)
@@ -109,12 +146,26 @@ class Energy:
 
     def __call__(self, x: Array, gradient: Array = _NO_GRADIENT) -> float:
         """The energy. The gradient, if asked for, is of the quadratic terms."""
-        lowered, values = self.lowered, self.values
-        arrays = (lowered.variables, x, values, self._adjoint, self._scratch, gradient)
-        energy = kernels.objective(lowered.recording.operations, self._priors, self._evidence, *arrays)
-        for weight, appearance, view, slots in self._opaque:
-            energy += weight * appearance.energy(view, values[slots])
+        lowered = self.lowered
+        terms = lowered.recording.operations, self._priors, self._evidence, lowered.variables
+        run = textured_objective if self._textured else kernels.objective
+        energy = run(*terms, x, self.values, self._adjoint, self._scratch, gradient, *self._textured)
+        for weight, appearance, view, slots in self._plugged:
+            energy += weight * appearance.energy(view, self.values[slots])
         return energy
+
+    def springs(self, x: Array) -> tuple[Array, Array]:
+        """The ties' and pins' Gauss-Newton matrix and gradient at `x`, in steps. Empty if there are none."""
+        if not (springs := self.lowered.priors[len(self.lowered.prior_terms) :]):
+            return np.zeros((0, 0)), np.zeros(0)
+        self.state_at(x)
+        jacobians = Jacobians(self.lowered, self.values)
+        matrix, gradient = np.zeros((len(x), len(x))), np.zeros(len(x))
+        for slots, _, precision in springs:
+            columns, block = jacobians.of(slots)
+            matrix[np.ix_(columns, columns)] += block.T @ precision @ block
+            gradient[columns] += self.values[slots] @ precision @ block
+        return matrix * self.steps * self.steps[:, None], gradient * self.steps
 
     def solver(self, here: bool = False) -> Solver:
         """The Gauss-Newton matrix's inverse at the mean, or `here`, where the energy was last taken."""

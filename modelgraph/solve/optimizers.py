@@ -19,6 +19,8 @@ class Function(Protocol):
 
     def solver(self, here: bool = False) -> Solver: ...
 
+    def springs(self, x: Array) -> tuple[Array, Array]: ...
+
 
 def gauss_newton(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
     """Gauss-Newton steps with a line search. The matrix changes little, so its factorisation is reused.
@@ -58,13 +60,28 @@ def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient:
     return inner + (share - change @ inner / bend) * step
 
 
+def _valley(energy: Function) -> tuple[Array, Array]:
+    """Where a search starts, and its axes: one standard deviation of each variable, as a vector or a matrix's rows.
+
+    Ties and pins make a narrow valley, in which a search with no derivatives stalls. So it starts on the valley's
+    floor, and its axes are squeezed to the valley's width.
+    """
+    moved = np.zeros(len(energy.start))
+    for _ in range(4):
+        matrix, gradient = energy.springs(energy.start + moved * energy.steps)
+        if not len(gradient):
+            return energy.start, energy.steps
+        stiffness, axes = np.linalg.eigh(matrix + np.eye(len(matrix)))
+        moved -= (gradient + moved) @ axes / stiffness @ axes.T
+    return energy.start + moved * energy.steps, axes / np.sqrt(stiffness) @ axes.T * energy.steps
+
+
 def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
     from scipy.optimize import minimize
 
-    found = minimize(
-        lambda u: energy(energy.start + u * energy.steps), 0 * energy.start, method=method, options=options
-    )
-    return energy.start + found.x * energy.steps
+    start, axes = _valley(energy)
+    along = axes.__rmatmul__ if axes.ndim == 2 else axes.__mul__
+    return start + along(minimize(lambda u: energy(start + along(u)), 0 * start, method=method, options=options).x)
 
 
 def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:

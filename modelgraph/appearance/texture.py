@@ -1,0 +1,195 @@
+"""`texture`: sample a box round the node through a thin-plate spline, and compare it with its reconstruction."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgraph.appearance.protocol import Examples, Learned, Scene
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError
+from modelgraph.io.archive import stored
+from modelgraph.io.image import transformed
+from modelgraph.kernels import channels
+from modelgraph.kernels import texture as kernels
+from modelgraph.parallel import spread
+from modelgraph.shape.model import ShapeModel
+from modelgraph.shape.pose import MIRROR, radius
+from modelgraph.shape.statistics import mode_count, principal
+
+SAMPLES = {2: 3000, 3: 8000}  # of a node with no `step`
+MOST_SAMPLES = 1_000_000
+MOST_NUMBERS = 100_000_000  # in a warp
+BLUR = 0.5  # steps
+MARGIN = 0.5
+ODDS = 0.003
+
+
+class Level(NamedTuple):
+    """The part of an image that a fit may look at, smoothed for one step between samples."""
+
+    quads: Array
+    size: Array
+    """Width, height and depth."""
+    to_level: Array
+    """(3, 4): from model space to a column, row and slice."""
+
+
+@stored("texture")
+@dataclass(frozen=True, eq=False)
+class Texture:
+    step: float
+    """In model space."""
+    warp: Array
+    """(1 + shape modes, d, samples): the grid round the mean shape, then how the spline moves it with each mode."""
+    similarity: str
+    textures: Array
+    """(1 + modes, samples): the mean less its part along the modes, then the orthonormal modes."""
+
+    @property
+    def odds(self) -> float:
+        return ODDS
+
+    def mirrored(self) -> "Texture":
+        """What `Mirrored(self)` sees, without a mirrored view."""
+        return replace(self, warp=self.warp * MIRROR[: self.warp.shape[1], None].astype(np.float32))
+
+    def level(self, view: View) -> Level:
+        return view.remember(("texture", self.step), lambda: make_level(view, self.step))
+
+    def sample(self, view: View, parameters: Array) -> Array:
+        """The image under the node, with zero mean and unit variance."""
+        _, dimension, count = self.warp.shape
+        quads, size, to_level = self.level(view)
+        out, work = np.empty(count, np.float32), kernels.Work.of(count)
+        kernels.sample(self.warp.ravel(), dimension, np.array(parameters), size, to_level, quads, work, out)
+        return out
+
+    def energy(self, view: View, parameters: Array) -> float:
+        work = kernels.Work.of(self.warp.shape[2])
+        return kernels.dissimilarity(self._packed, packed_levels([self.level(view)]), 0, np.array(parameters), work)
+
+    @cached_property
+    def _packed(self) -> kernels.Textures:
+        return packed_textures([self], [np.zeros(0, np.int64)])
+
+
+def packed_textures(textures: Sequence[Texture], slots: Sequence[Array]) -> kernels.Textures:
+    """`slots` say where each one's parameters are on a tape."""
+    rows, first_slot, first_number = [], 0, 0
+    for texture, own in zip(textures, slots, strict=True):
+        fields, dimension, count = texture.warp.shape
+        bins = np.clip(math.isqrt(count // 2), 4, kernels.BINS)  # a histogram with empty cells measures only noise
+        similarity = kernels.SIMILARITIES.index(texture.similarity)
+        modes = len(texture.textures) - 1
+        rows.append((count, dimension, fields - 1, modes, similarity, bins, first_slot, first_number))
+        first_slot, first_number = first_slot + len(own), first_number + texture.warp.size + texture.textures.size
+    table = np.array(rows, np.int64)
+    numbers = np.concatenate([part.ravel() for texture in textures for part in (texture.warp, texture.textures)])
+    counts = np.arange(table[:, 0].max() + 1)
+    return kernels.Textures(table, np.concatenate(slots), numbers, (counts * np.log(counts.clip(1))).astype(np.float32))
+
+
+def packed_levels(levels: Sequence[Level]) -> kernels.Levels:
+    distinct = {id(level): level.quads for level in levels}
+    firsts = dict(zip(distinct, np.cumsum([0, *map(len, distinct.values())]), strict=False))
+    table = np.array([(*level.size, firsts[id(level)]) for level in levels], np.int64)
+    quads = np.concatenate(list(distinct.values())) if len(distinct) > 1 else levels[0].quads
+    return kernels.Levels(table, np.array([level.to_level for level in levels]), quads)
+
+
+def make_level(view: View, step: float) -> Level:
+    """Two of its pixels to a step, but none smaller than the image's."""
+    image, dimension = view.image, view.image.dimension
+    steps = step * view.zoom / image.spacing
+    strides, sigmas = np.maximum(steps / 2, 1), np.maximum(BLUR * steps, 0.5)
+    corners = transformed(view.to_index, np.array(list(product(*view.bounds.T))))
+    last = np.array(image.pixels.shape[::-1]) - 1
+    low, high = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0))], 0, last).astype(int)
+    size = np.maximum((high - low) // strides + 1, 2).astype(np.int64)
+    pixels = image.pixels[tuple(map(slice, low[::-1], high[::-1] + 1))]
+    pixels = np.require(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32, ["C", "W"])
+    for axis in reversed(range(dimension)):  # each pass resamples the first axis and makes it the last
+        rows = pixels.reshape(high[axis] - low[axis] + 1, -1)
+        pixels = np.empty((rows.shape[1], size[axis]), np.float32)
+        scratch = np.empty((channels.BLOCK, rows.shape[1]), np.float32)
+        channels.resample_rows(rows, 0, 0.0, strides[axis], sigmas[axis], scratch, pixels)
+    darkest, brightest, quads = float(pixels.min()), float(pixels.max()), np.zeros(pixels.size, np.uint64)
+    varies = brightest - darkest > 1e-5 * abs(brightest)  # by more than rounding
+    kernels.pack(pixels.ravel(), size[0], darkest, kernels.WHITE / (brightest - darkest) if varies else 0.0, quads)
+    to_level = np.zeros((3, 4))
+    to_level[:dimension, :dimension] = view.to_index[:-1, :-1] / strides[:, None]
+    to_level[:dimension, 3] = (view.to_index[:-1, -1] - low) / strides
+    return Level(quads, np.append(size, [1] * (3 - dimension)).astype(np.int64), to_level)
+
+
+def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
+    blanks = [_blank(scene, node) for node in nodes]
+    samples = [np.empty((len(n.views), b.warp.shape[2]), np.float32) for n, b in zip(nodes, blanks, strict=True)]
+
+    def read(index: int) -> None:
+        view = scene.views[index].fresh()
+        for node, blank, rows in zip(nodes, blanks, samples, strict=True):
+            for row in np.flatnonzero(node.views == index):
+                rows[row] = blank.sample(view, node.parameters[row])
+
+    def learn(index: int) -> Learned:
+        folds, modes = scene.folds[nodes[index].views], nodes[index].settings.modes
+        kept = [folds != fold for fold in range(-1, scene.folds.max() + 1)]
+        full, *held_out = (replace(blanks[index], textures=_textures(samples[index][rows], modes)) for rows in kept)
+        return Learned(full, held_out)
+
+    spread(read, range(len(scene.views)), "Sampling textures")
+    return spread(learn, range(len(nodes)))
+
+
+def _textures(samples: Array, modes: float | str) -> Array:
+    mean = samples.mean(0, dtype=float)
+    basis, variances = principal(samples - mean)
+    basis = basis[: mode_count(variances, modes)]
+    return np.vstack([mean - basis @ mean @ basis, basis]).astype(np.float32)
+
+
+def _blank(scene: Scene, node: Examples) -> Texture:
+    """Where the node samples, with no textures yet."""
+    settings, mean = node.settings, node.shape.mean
+    low, high = mean.min(0), mean.max(0)
+    if settings.margin is None:  # a small node needs surroundings, and must still overlap them at the start
+        margin = max(MARGIN * scene.error, 2 * scene.error - radius(mean), 4 * scene.pixel)
+    else:
+        margin = settings.margin * scene.pixel
+    sides = high - low + 2 * margin
+    usual = max((sides.prod() / SAMPLES[len(sides)]) ** (1 / len(sides)), scene.pixel)
+    step = settings.step * scene.pixel if settings.step else usual
+    counts = np.maximum(sides // step + 1, 4)
+    most = min(MOST_SAMPLES, MOST_NUMBERS // (len(sides) * (1 + len(node.shape.basis))))
+    if counts.prod() > most:
+        raise InputError(
+            f"nodes.{node.name}.appearance: would take {counts.prod():,.0f} samples, and the limit for this node is "
+            f"{most:,}. Give a larger step or a smaller margin."
+        )
+    axes = [centre + step * (np.arange(n) - (n - 1) / 2) for centre, n in zip((low + high) / 2, counts, strict=True)]
+    grid = np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1]).reshape(len(axes), -1)
+    warp = np.concatenate([grid[None], _spline(node.shape, grid.T)]).astype(np.float32, order="C")
+    return Texture(float(step), warp, settings.similarity, np.zeros((0, grid.shape[1]), np.float32))
+
+
+def _spline(shape: ShapeModel, grid: Array) -> Array:
+    """(modes, d, samples): each shape mode's displacements, carried to the grid by the thin-plate spline."""
+    from scipy.interpolate import RBFInterpolator
+
+    count, dimension = shape.mean.shape
+    _, extents, axes = np.linalg.svd(shape.mean / math.sqrt(count), full_matrices=False)
+    # Landmarks on a line or plane say nothing of the way across it, so there the spline is constant.
+    axes = axes[extents > 0.03 * radius(grid)] / radius(grid)
+    if not len(axes) or not len(shape.basis):
+        return np.zeros((len(shape.basis), dimension, len(grid)))
+    moves = shape.basis.reshape(-1, count, dimension).swapaxes(0, 1)
+    kernel = "linear" if len(axes) == 3 else "thin_plate_spline"  # r is the thin plate's kernel in 3D
+    spline = RBFInterpolator(shape.mean @ axes.T, moves, kernel=kernel, degree=1, smoothing=1e-6)
+    return np.moveaxis(spline(grid @ axes.T), 0, -1)
