@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from modelgraph.errors import InputError, refuse
-from modelgraph.spec import checks
+from modelgraph.spec import checks, measures
 from modelgraph.spec.document import Places
 from modelgraph.spec.graph import Graph
 from modelgraph.spec.merging import read_with_parents, with_defaults, with_parents, with_setting
@@ -48,7 +48,7 @@ def _checked(graph: Graph) -> Graph:
         faults += checks.names_alone(graph.as_mapping())
     else:
         graph = with_splits(graph)
-        for check in (checks.generic_nodes, checks.wiring, checks.stages, checks.groups_and_regions):
+        for check in (checks.generic_nodes, checks.wiring, checks.stages, checks.groups_and_regions, measures.faults):
             faults += check(graph)
     refuse(graph.fault(*fault) for fault in faults)
     return graph

@@ -1,0 +1,148 @@
+"""A graph's measures, bound to its data."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.model.calculation import Calculation, reads_of
+from modelgraph.shape.geometry import is_closed
+from modelgraph.solve.parts import Anatomy, Parts
+from modelgraph.spec import Graph
+from modelgraph.spec.functions import Pick, Value
+from modelgraph.spec.measures import Program
+from modelgraph.spec.naming import Facts
+from modelgraph.spec.values import MAX_LANDMARKS
+
+Groups = Mapping[str, tuple[str, Array]]
+MAX_GROUP_BYTES = 100_000_000
+
+
+class Layout(NamedTuple):
+    """What measures need to know of the data, where there is no trained model to tell."""
+
+    anatomies: Mapping[str, Anatomy]
+    dimensions: Mapping[str, int]
+    """By source, as are the units."""
+    units: Mapping[str, str]
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Layout":
+        return cls(
+            {name: node.anatomy for name, node in parts.nodes.items()},
+            {name: source.dimension for name, source in parts.sources.items()},
+            {name: source.units for name, source in parts.sources.items()},
+        )
+
+
+class Measures:
+    """Call it with `{source: (..., n, d) world points}`. A measure is NaN where a landmark that it reads is."""
+
+    def __init__(self, graph: Graph, parts: Parts | Layout, groups: Groups) -> None:
+        self.graph = graph
+        self.layout = layout = parts if isinstance(parts, Layout) else Layout.of(parts)
+        nodes = {name: _pick(name, anatomy) for name, anatomy in layout.anatomies.items()}
+        picks = {name: Pick(source, tuple(indices.tolist())) for name, (source, indices) in groups.items()}
+        self.program = Program(graph, Facts(nodes, picks, layout.dimensions, layout.units))
+        refuse(graph.fault(*fault) for fault in self.program.faults)
+        columns = self.program.columns
+        self.names = list(columns)
+        self.units = self.units_in(layout.units)
+        self.has_length = {name: bool(value.unit.frames) for name, value in columns.items()}
+        """Whether it changes with the spacing."""
+        self.reads = {name: reads_of([value]) for name, value in columns.items()}
+        self._calculation = Calculation(list(columns.values()), layout.anatomies)
+
+    def units_in(self, units: Mapping[str, str]) -> dict[str, str]:
+        """Each measure's unit when the sources are in these."""
+        return {name: self.unit_of(value, units) for name, value in self.program.columns.items()}
+
+    def unit_of(self, value: Value, units: Mapping[str, str]) -> str:
+        own = (unit for source, unit in units.items() if self.graph.frame_of(source) in value.unit.frames)
+        return value.unit.written(next(own, "px"))
+
+    def __call__(self, points: Mapping[str, Array]) -> dict[str, Array]:
+        leading = np.broadcast_shapes(*(np.shape(shapes)[:-2] for shapes in points.values()))
+        rows = {}
+        for source in self._calculation.reads or points:
+            if source in points:
+                shapes = np.asarray(points[source], float)
+            else:
+                shapes = np.full((self._calculation.reads[source][-1] + 1, self.layout.dimensions[source]), np.nan)
+            self._check(source, shapes)
+            if shapes.shape[:-2] != leading:
+                shapes = np.broadcast_to(shapes, (*leading, *shapes.shape[-2:]))
+            rows[source] = np.require(shapes.reshape(-1, *shapes.shape[-2:]), requirements="CW")
+        values = zip(self.names, self._calculation(rows), strict=True)
+        return {name: np.where(np.isfinite(value), value, np.nan).reshape(leading) for name, value in values}
+
+    def _check(self, source: str, shapes: Array) -> None:
+        """The kernels trust their indices."""
+        last, dimension = self._calculation.reads.get(source, [0])[-1], self.layout.dimensions[source]
+        if shapes.ndim < 2 or shapes.shape[-2] <= last or shapes.shape[-1] != dimension:
+            needed = f'landmark {last} of "{source}" in {dimension}D'
+            raise InputError(f"the measures read {needed}, but the points given are {shapes.shape}.")
+
+
+def _pick(name: str, anatomy: Anatomy) -> Pick:
+    faces = anatomy.faces if anatomy.faces is not None and len(anatomy.faces) else None
+    forms = {
+        "length": len(anatomy.outlines) > 0,
+        "area": faces is not None or (len(anatomy.outlines) > 0 and anatomy.closed),
+        "volume": faces is not None and is_closed(faces),
+    }
+    return Pick(anatomy.source, tuple(anatomy.indices.tolist()), name, frozenset(f for f in forms if forms[f]))
+
+
+def resolve_groups(graph: Graph) -> dict[str, tuple[str, Array]]:
+    """Each group's source and indices, with those in files read."""
+    groups, faults = {}, []
+    files: dict[str, Any] = {}
+    for name, group in graph.groups.items():
+        try:
+            if group.file is None:
+                indices = graph.landmarks_of(group)
+            else:
+                path = graph.path(group.file)
+                if path not in files:
+                    files[path] = _read_json(Path(path))
+                indices = _listed(files[path], group.key or name)
+            groups[name] = graph.source_of(group), np.array(indices, np.int64)
+        except ValueError as error:
+            faults.append(graph.fault(("groups", name, "file"), f"{graph.path(group.file or '')}: {error}"))
+    refuse(faults)
+    return groups
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_GROUP_BYTES:
+            raise ValueError(f"a file of groups may have at most {MAX_GROUP_BYTES:,} bytes.")
+        return json.loads(path.read_bytes(), object_pairs_hook=_once_each)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}.") from error
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"is not JSON: {error}.") from error
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError(f'has "{next(key for key, value in pairs if found.pop(key, pairs) is pairs)}" twice.')
+    return found
+
+
+def _listed(content: Any, key: str) -> list[int]:
+    if isinstance(content, dict):
+        if key not in content:
+            raise ValueError(f'has no list "{key}".{suggest(key, content)}')
+        content = content[key]
+    if not isinstance(content, list) or not content:
+        raise ValueError(f'"{key}" must be a list of landmark indices, such as [0, 1, 5].')
+    for item in content:
+        if type(item) not in (int, float) or not 0 <= item < MAX_LANDMARKS or item % 1:
+            raise ValueError(f'"{key}" holds {item!r:.40}, which is not an index from 0.')
+    return list(dict.fromkeys(map(int, content)))
