@@ -1,26 +1,38 @@
 """Connected statistical shape and appearance models, declared in YAML."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# Imported on first use, so that reading a graph never loads numba.
-_HOMES = {
-    "InputError": "errors",
-    "Graph": "spec",
-    "load_graph": "spec",
-    "compile_graph": "compiler",
-    "Image": "io.image",
-    "Model": "model",
-    "Result": "model",
-    "load_model": "model",
-    "train": "training",
-    "evaluate": "evaluation",
-    "explore": "shapespace",
-}
-__all__ = list(_HOMES)
+if TYPE_CHECKING:
+    from modelgraph.compiler import compile_graph as compile_graph
+    from modelgraph.errors import InputError as InputError
+    from modelgraph.evaluation import evaluate as evaluate
+    from modelgraph.io.image import Image as Image
+    from modelgraph.model import Model as Model
+    from modelgraph.model import Result as Result
+    from modelgraph.model import load_model as load_model
+    from modelgraph.shapespace import explore as explore
+    from modelgraph.spec import Graph as Graph
+    from modelgraph.spec import load_graph as load_graph
+    from modelgraph.training import train as train
+else:
+    # Imported on first use, so that reading a graph never loads numba.
+    _HOMES = {
+        "InputError": "errors",
+        "Graph": "spec",
+        "load_graph": "spec",
+        "compile_graph": "compiler",
+        "Image": "io.image",
+        "Model": "model",
+        "Result": "model",
+        "load_model": "model",
+        "train": "training",
+        "evaluate": "evaluation",
+        "explore": "shapespace",
+    }
+    __all__ = list(_HOMES)
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'modelgraph' has no attribute {name!r}")
-    return getattr(import_module(f"modelgraph.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'modelgraph' has no attribute {name!r}")
+        return getattr(import_module(f"modelgraph.{_HOMES[name]}"), name)

@@ -71,13 +71,19 @@ class Structure:
             counts = Counter(leaf for member in node.connects for leaf in self.leaves[member])
             if twice := [leaf for leaf, count in counts.items() if count > 1]:
                 yield graph.fault(key, f'"{twice[0]}" is in two of the members. Connect it once.')
-            for member in () if schemes[node.scheme].whole_shapes else node.connects:
-                if len({self.frame(leaf) for leaf in self.leaves[member]}) > 1:
-                    yield graph.fault(
-                        key,
-                        f'"{member}" spans several frames, so it has no one pose for {node.scheme}. '
-                        "Give its sources one `frame`, or use scheme: joint.",
-                    )
+            if not schemes[node.scheme].whole_shapes:
+                remedy = "Give the sources one `frame`, or use scheme: joint."
+                yield from (graph.fault(key, f"{fault} {remedy}") for fault in self._poses(node))
+
+    def _poses(self, node: Connecting) -> Iterator[str]:
+        """A supervisor offers this scheme only a pose, which means something only beside others in its frame."""
+        frames = {member: {self.frame(leaf) for leaf in self.leaves[member]} for member in node.connects}
+        counts = Counter(frame for own in frames.values() for frame in own)
+        for member, own in frames.items():
+            if len(own) > 1:
+                yield f'"{member}" spans several frames, so it has no one pose for {node.scheme}.'
+            elif member in self.graph.supervising and len(counts) > 1 and all(counts[frame] == 1 for frame in own):
+                yield f'"{member}" offers {node.scheme} only its pose, and no other member is in its frame.'
 
     def frame(self, leaf: str) -> str:
         node = self.graph.nodes[leaf]

@@ -1,5 +1,6 @@
 """A whole graph: sources, nodes, stages and what to compute from the shapes."""
 
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,7 +60,7 @@ class Source(Settings):
     frame: Text | None = None
     """Sources with the same frame share one coordinate system, exactly or roughly."""
 
-    @property
+    @cached_property
     def indices(self) -> dict[str, int]:
         """Each named landmark's index."""
         return dict(self.names) if isinstance(self.names, dict) else {name: i for i, name in enumerate(self.names)}
@@ -133,6 +134,11 @@ def _appearance(value: Any) -> Any:
     return _plugged(appearances, "model", name, "appearance model").model_validate({"model": name} | value)
 
 
+@cache
+def _default_appearance() -> Any:
+    return _appearance({})
+
+
 class _Generic(Generic):
     """A generic node whose appearance settings are checked by their own plug-in."""
 
@@ -199,23 +205,23 @@ class Graph(Settings):
         """A message that starts with where `key` was written."""
         return self._places.fault(key, message)
 
-    @property
+    @cached_property
     def generic(self) -> dict[str, Generic]:
         """Sorted by name, as are the other kinds, so that the order in the file changes nothing."""
         return self._of_kind(Generic)
 
-    @property
+    @cached_property
     def connecting(self) -> dict[str, Connecting]:
         return self._of_kind(Connecting)
 
-    @property
+    @cached_property
     def supervising(self) -> dict[str, Supervising]:
         return self._of_kind(Supervising)
 
     def _of_kind(self, kind: type) -> dict[str, Any]:
         return {name: node for name, node in sorted(self.nodes.items()) if isinstance(node, kind)}
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, list[str]]:
         """The nodes that each split name stands for, in the order of their landmarks' runs."""
         parts: dict[str, list[str]] = {}
@@ -240,7 +246,7 @@ class Graph(Settings):
     def appearance_of(self, node: Generic) -> Any:
         """The node's appearance settings, with the default filled in; None if it does not look at images."""
         if node.appearance is None:
-            return _appearance({}) if self.sources[self.source_of(node)].images else None
+            return _default_appearance() if self.sources[self.source_of(node)].images else None
         return None if node.appearance.model == "none" else node.appearance
 
     def path(self, pattern: str) -> str:

@@ -110,6 +110,13 @@ class Connecting(Settings):
         """A key and a message for each setting that cannot work with the others."""
         return []
 
+    def driven_parameters(self, direct: bool) -> tuple[bool | str, bool | str]:
+        """How much of a node's pose and of its shape a driver generates: all, none, or a few in words.
+
+        A node is `direct` if it is a member itself, not under one.
+        """
+        return True, direct
+
     def with_parts(self, parts: dict[str, list[str]]) -> dict[str, Any]:
         """The settings that change when split nodes give way to their parts."""
         return {"connects": expand(self.connects, parts)}

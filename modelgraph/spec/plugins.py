@@ -86,6 +86,9 @@ class Joint(Connecting):
     scheme: Literal["joint"] = "joint"
     """Which model of the members to learn."""
 
+    def driven_parameters(self, direct: bool) -> tuple[bool | str, bool | str]:
+        return True, True
+
 
 class TopologyParameters(Settings):
     """Which of each member's parameters a topology models."""
@@ -110,6 +113,11 @@ class Topology(Connecting):
     """Which of each member's parameters are modelled."""
     transform_modes: Modes = "all"
     """How many modes of the aligning transform to keep."""
+
+    def driven_parameters(self, direct: bool) -> tuple[bool | str, bool | str]:
+        pose, modes = self.parameters.pose, self.parameters.shape_modes
+        shape = direct and modes > 0 and f"{modes} mode{'s' * (modes > 1)}"
+        return pose if isinstance(pose, bool) else ", ".join(pose) or False, shape
 
     def faults(self) -> list[tuple[str, str]]:
         empty = not self.parameters.pose and not self.parameters.shape_modes

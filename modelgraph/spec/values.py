@@ -1,8 +1,8 @@
 """The kinds of value that the graph language has, each with a plain message for anything else."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -71,6 +71,13 @@ class Settings(BaseModel):
                 for item in error.errors()
             ]
             raise ValidationError.from_exception_data(cls.__name__, details) from None
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Without the cached properties, which an update may make wrong."""
+        copy = super().model_copy(update=update, deep=deep)
+        for name in copy.__dict__.keys() - type(self).model_fields.keys():
+            del copy.__dict__[name]
+        return copy
 
 
 def expecting(what: str, *words: str) -> WrapValidator:
