@@ -93,11 +93,7 @@ def _supposed_header(table: Table, many: bool, dimension: int | None) -> list[st
         run = counts in (set(range(len(counts))), set(range(1, len(counts) + 1))) and (
             many or len(counts) == len(labels)
         )
-        if (
-            any(number(cell) is None for cell in labels)
-            or (run and len(counts) > 2)
-            or width - len(lead) - 1 == dimension
-        ):
+        if any(number(cell) is None for cell in labels) or (run and len(counts) > 2):
             lead.append("landmark")
     if width - len(lead) not in (2, 3):
         raise InputError(f"{table.path}: has {width} columns and no header. Add one, such as case,landmark,x,y.")
@@ -117,8 +113,7 @@ def _points(table: Table, columns: list[int], dimension: int) -> Array:
     points = table.numbers(columns).reshape(len(table.rows), -1, dimension)
     if dimension == 3 and np.isnan(points[..., 2]).all():
         points = points[..., :2]
-    absent = np.isnan(points)
-    if len(rows := np.flatnonzero((absent.any(2) & ~absent.all(2)).any(1))):
+    if len(rows := np.nonzero(np.isnan(points).sum(2) % points.shape[2])[0]):
         raise InputError(table.fault(rows[0], "a landmark has only some of its coordinates. Give all, or none."))
     return points
 
@@ -159,9 +154,12 @@ def _long(table: Table, many: bool, source: str | None) -> dict[str, Landmarks]:
     labels = table.texts(None) if column is None else table.filled(column, "landmark")
     counts = {label: whole(label) for label in set(labels)}
     labels = [label if counts[label] is None else str(counts[label]) for label in labels]
-    parts, names = table.texts(table.column(*_PART_COLUMNS)), table.texts(table.column(*_NAME_COLUMNS))
-    if len(set(zip(cases, labels, strict=True))) == len(labels):  # the labels run through the parts
+    parts, names = table.texts(table.column(*_PART_COLUMNS, *_NAME_COLUMNS)), table.texts(table.column(*_NAME_COLUMNS))
+    distinct = len(set(zip(cases, labels, strict=True)))
+    if distinct == len(labels):  # the labels run through the parts
         parts = table.texts(None)
+    elif labels == parts and 2 * distinct < len(labels):  # they name outlines, not points
+        column = None
     rows_of: dict[str, list[int]] = {}
     for row, case in enumerate(cases):
         rows_of.setdefault(case, []).append(row)
