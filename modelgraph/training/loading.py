@@ -1,44 +1,100 @@
 """Reading a graph's data from files or arrays, with every fault told at once."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from modelgraph.errors import InputError, refuse, suggest
-from modelgraph.io.cases import find_cases
+from modelgraph.compiler import compile_graph
+from modelgraph.errors import InputError, refuse
+from modelgraph.io.cases import find_cases, loosely, suggest_case
+from modelgraph.io.image import Image
+from modelgraph.io.images import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmark_table, read_landmarks
+from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.model.inputs import as_image, is_mirrored
+from modelgraph.model.model import leaves_of
 from modelgraph.parallel import spread
 from modelgraph.spec import Graph
+from modelgraph.training.audit import audit
+from modelgraph.training.coordinates import in_world, units_of
 from modelgraph.training.dataset import Dataset, Labelled, SourceData
+from modelgraph.training.matching import alike, in_one_order
+
+T = TypeVar("T")
+Exclusions = Mapping[str, Iterable[str]]
 
 
 def load_dataset(
-    graph: Graph, cases: Iterable[str] | None = None, images: Any = None, landmarks: Any = None
+    graph: Graph,
+    cases: Iterable[str] | None = None,
+    images: Any = None,
+    landmarks: Any = None,
+    exclude: Exclusions | None = None,
 ) -> Dataset:
-    """`images` and `landmarks` stand in for the files: a sequence or `{case: …}`, or `{source: one of these}`."""
+    """Sure faults are refused, and doubtful ones logged as warnings.
+
+    `images` and `landmarks` stand in for the files: a sequence or `{case: …}`, or `{source: one of these}`.
+    """
+    dataset, faults, warnings = examine(graph, cases, images, landmarks, exclude)
+    for warning in warnings:
+        logging.getLogger("modelgraph").warning("warning: %s", warning)
+    refuse(faults)
+    return dataset
+
+
+def examine(
+    graph: Graph,
+    cases: Iterable[str] | None = None,
+    images: Any = None,
+    landmarks: Any = None,
+    exclude: Exclusions | None = None,
+) -> tuple[Dataset, list[str], list[str]]:
+    """The cases that could be read, the faults, and the warnings."""
     used = {graph.source_of(node) for node in graph.generic.values()}
     given_images, given_landmarks = _by_source(graph, images), _by_source(graph, landmarks)
-    readers = [
-        _Reader(graph, name, given_images.get(name), given_landmarks.get(name))
-        for name in graph.sources
-        if name in used
-    ]
+    faults: list[str] = []
+    readers = []
+    for name in filter(used.__contains__, graph.sources):
+        try:
+            readers.append(_Reader(graph, name, given_images.get(name), given_landmarks.get(name)))
+        except InputError as error:
+            faults += error.faults
+    if faults:
+        return Dataset({}), faults, []
     labelled = sorted({case for reader in readers for case in reader.labelled})
-    wanted = labelled if cases is None else sorted(set(map(str, cases)))
-    faults = [
-        f'case "{case}": has no labels, as {readers[0].where(case)} is missing.{suggest(case, labelled[:2000])}'
-        for case in sorted(set(wanted) - set(labelled))
-    ]
-    sources = {reader.name: reader.read(wanted, faults) for reader in readers}
-    refuse(faults)
-    for name, source in sources.items():
-        if not source.cases:
-            raise InputError(graph.fault(("sources", name), "none of the cases is in this source."))
-    return Dataset(sources)
+    wanted = labelled if cases is None else sorted({cases} if isinstance(cases, str) else set(map(str, cases)))
+    for count, case in enumerate(sorted(set(wanted) - set(labelled))):
+        hint = suggest_case(case, labelled) if count < 20 else ""
+        faults.append(f'case "{case}": has no labels, as {readers[0].where(case)} is missing.{hint}')
+    known = {*labelled, *(case for reader in readers for case in reader.images)}
+    excluded = _excluded(graph, exclude or {}, known, faults)
+    dataset = Dataset({reader.name: reader.read(wanted) for reader in readers}, excluded)
+    faults += [fault for reader in readers for fault in sorted(reader.faults)]
+    if not faults:
+        empty = [name for name, source in dataset.sources.items() if not source.cases]
+        faults += [graph.fault(("sources", name), "none of the cases is in this source.") for name in empty]
+    errors, warnings = audit(graph, dataset)
+    return dataset, faults + errors, [warning for reader in readers for warning in reader.warnings] + warnings
+
+
+def _excluded(graph: Graph, exclude: Exclusions, known: set[str], faults: list[str]) -> dict[str, frozenset[str]]:
+    excluded, plan = {}, compile_graph(graph) if exclude else None
+    for case, nodes in exclude.items():
+        try:
+            if str(case) not in known:
+                raise InputError(f"there is no such case.{suggest_case(str(case), sorted(known))}")
+            assert plan
+            excluded[str(case)] = leaves_of(plan, nodes)
+        except InputError as error:
+            faults.append(f'exclusions of case "{case}": {error}')
+    return excluded
 
 
 def _by_source(graph: Graph, given: Any) -> dict[str, dict[str, Any]]:
@@ -55,107 +111,147 @@ def _by_source(graph: Graph, given: Any) -> dict[str, dict[str, Any]]:
 
 
 class _Reader:
+    """One source's files. Its landmarks may come in pieces, which are joined."""
+
     def __init__(self, graph: Graph, name: str, images: dict[str, Any] | None, points: dict[str, Any] | None) -> None:
         self.graph, self.name, self.source = graph, name, graph.sources[name]
+        self.faults: list[str] = []
+        self.warnings: list[str] = []
         self.images = images if images is not None else self._find("images", self.source.images)
-        self.masks = self._find("masks", self.source.masks)
-        self.pieces = [points] if points is not None else list(map(self._piece, self.source.landmarks))
+        self.masks = self._find("masks", self.source.masks) if points is None else {}
+        self.dimension = 2 if str(self.source.images).lower().endswith((*PICTURE_SUFFIXES, ".dcm")) else None
+        self.pieces: dict[str | None, dict[str, Any]] = (
+            {None: points} if points is not None else {one: self._piece(one) for one in self.source.landmarks}
+        )
+        refuse(self.faults)
         if not self.pieces and not self.masks:
             raise InputError(graph.fault(("sources", name), "needs `landmarks` or `masks` to learn from."))
-        self.labelled = {case for piece in [*self.pieces, self.masks] for case in piece}
+        self.labelled = {case for piece in [*self.pieces.values(), self.masks] for case in piece}
 
     def _find(self, key: str, pattern: str | None) -> dict[str, Any]:
         found = find_cases(self.graph.path(pattern)) if pattern else {}
         if pattern and not found:
             message = f"no file matches {self.graph.path(pattern)}. Check the pattern and `root`."
-            raise InputError(self.graph.fault(("sources", self.name, key), message))
+            self.faults.append(self.graph.fault(("sources", self.name, key), message))
         return found
 
     def _piece(self, pattern: str) -> dict[str, Any]:
+        """A table's cases take their images' names, from which a spreadsheet's may differ a little."""
         if "{case}" in pattern:
             return self._find("landmarks", pattern)
-        return read_landmark_table(Path(self.graph.path(pattern)))
+        table = read_landmark_table(Path(self.graph.path(pattern)), self.name, self.dimension)
+        if table.keys() <= self.images.keys():
+            return table
+        images, rows = Counter(map(loosely, self.images)), Counter(map(loosely, table))
+        only = {key: case for case in self.images if images[key := loosely(case)] == rows[key] == 1}
+        return {case if case in self.images else only.get(loosely(case), case): one for case, one in table.items()}
 
     def where(self, case: str, pattern: str | None = None) -> str:
-        pattern = pattern or self.source.masks or next(iter(self.source.landmarks), None)
+        pattern = pattern or next(iter(self.pieces), self.source.masks)
         if pattern is None:
             return "its entry in the arrays"
         path = self.graph.path(pattern)
         return path.replace("{case}", case) if "{case}" in path else f"its entry in {path}"
 
-    def read(self, cases: Sequence[str], faults: list[str]) -> SourceData:
-        def attempt(case: str) -> tuple[Labelled, Landmarks | None] | str:
+    def _fault(self, pattern: str | None, case: str, message: str) -> None:
+        self.faults.append(f'case "{case}": {self.where(case, pattern)} {message}')
+
+    def _each(self, work: Callable[[str], T | None], cases: Sequence[str], title: str | None = None) -> dict[str, T]:
+        """Of the cases that have no fault. Only work with a title is worth threads: parsing text holds the GIL."""
+
+        def attempt(case: str) -> T | None:
             try:
-                return self._case(case)
+                return work(case)
             except InputError as error:
-                return f'case "{case}": {error}'
+                self.faults.append(f'case "{case}": {error}')
+                return None
 
+        outcomes = spread(attempt, cases, title) if title else map(attempt, cases)
+        return {case: one for case, one in zip(cases, outcomes, strict=True) if one is not None}
+
+    def read(self, cases: Sequence[str]) -> SourceData:
         present = [case for case in cases if case in self.labelled]
-        outcomes = dict(zip(present, spread(attempt, present, f"Reading {self.name}"), strict=True))
-        faults += [outcome for outcome in outcomes.values() if isinstance(outcome, str)]
-        read = {case: outcome for case, outcome in outcomes.items() if not isinstance(outcome, str)}
-        labelled = {case: one for case, (one, _) in read.items()}
-        faults += self._unlike(labelled)
-        first, marks = next(iter(read.values()), (Labelled(None), None))
-        seen = first.image or first.mask
-        units = seen.units if seen else self._units(marks)
-        return SourceData(labelled, units, marks.faces if marks else None)
-
-    def _units(self, marks: Landmarks | None) -> str:
-        stated = self.source.units or (marks and marks.units) or "px"
-        return "mm" if self.source.spacing else stated
-
-    def _unlike(self, cases: dict[str, Labelled]) -> Iterable[str]:
-        shapes = {case: one.points.shape for case, one in cases.items() if one.points is not None}
-        for usual, _ in Counter(shapes.values()).most_common(1):
-            for case, shape in shapes.items():
-                if shape != usual:
-                    yield (
-                        f'case "{case}": {self.where(case)} has {shape[0]} landmarks in {shape[1]}D, '
-                        f"but most cases have {usual[0]} in {usual[1]}D."
-                    )
-        units = {case: one.image.units for case, one in cases.items() if one.image}
+        marks = self._landmarks(present) if self.pieces else {}
+        labelled = self._each(lambda case: self._case(case, marks.get(case)), present, f"Reading {self.name}")
+        units = {case: seen.units for case, one in labelled.items() if (seen := one.image or one.mask)}
+        if units:
+            advice = "its image has no spacing, though others have. Give the source a `spacing`."
+        else:
+            units = {case: "mm" if self.source.spacing else units_of(self.source, marks[case]) for case in labelled}
+            advice = "its landmarks are in px, though others are in mm. Give the source its `units`."
+            self._check_scales(marks)
         if len(set(units.values())) > 1:
-            bare = next(case for case, unit in units.items() if unit == "px")
-            yield f'case "{bare}": its image has no spacing, though others have. Give the source a `spacing`.'
+            self.faults += [f'case "{case}": {advice}' for case, unit in units.items() if unit == "px"]
+        return SourceData(labelled, next(iter(units.values()), "px"), next((m.faces for m in marks.values()), None))
 
-    def _case(self, case: str) -> tuple[Labelled, Landmarks | None]:
-        marks = self._landmarks(case) if self.pieces else None
-        dimension = marks.points.shape[1] if marks else None
-        mask = as_image(self.masks[case], self.source, case, dimension) if self.masks else None
-        image = None
+    def _check_scales(self, marks: Mapping[str, Landmarks]) -> None:
+        if self.source.spacing or not any(one.scale for one in marks.values()):
+            return
+        for case in (case for case, one in marks.items() if not one.scale):
+            self._fault(None, case, "has no SCALE, though other cases have.")
+        if not self.source.units:
+            message = 'SCALE is applied, but TPS names no unit, so lengths say "px". If it is mm, set `units: mm`.'
+            self.warnings.append(self.graph.fault(("sources", self.name), message))
+
+    def _case(self, case: str, marks: Landmarks | None) -> Labelled | None:
+        image = mask = None
         if self.images or self.source.images:
+            if case not in self.images and case.rpartition("#")[0] in self.images:
+                raise InputError("its image has several sets of landmarks. Keep one, or leave these cases out.")
             if case not in self.images:
-                raise InputError(f"has labels but no image: {self.where(case, self.source.images)} is missing.")
-            image = as_image(self.images[case], self.source, case, dimension)
-        return Labelled(self._in_world(case, marks, image) if marks else None, image, mask), marks
+                where = self.where(case, self.source.images) if self.source.images else "its entry in the arrays"
+                raise InputError(f"has labels but no image: {where} is missing.")
+            image = as_image(self._opened(self.images[case], marks), self.source, case, None)
+        if self.masks:
+            if case not in self.masks:
+                raise InputError(f"{self.where(case, self.source.masks)} is missing.")
+            mask = as_image(read_image(self.masks[case], labels=True), self.source, case, None)
+        if marks is None:
+            return None if self.pieces else Labelled(None, image, mask)
+        return Labelled(in_world(self.source, marks, image, is_mirrored(self.source, case)), image, mask)
 
-    def _landmarks(self, case: str) -> Landmarks:
+    @staticmethod
+    def _opened(given: Any, marks: Landmarks | None) -> Any:
+        """Only its landmarks tell whether an array is a volume or a colour picture."""
+        if isinstance(given, str | PathLike | Image):
+            return given
+        return Image.from_array(
+            given, marks.points.shape[1] if marks else 2 + (np.ndim(given) > 2 and np.shape(given)[-1] > 4)
+        )
+
+    def _landmarks(self, cases: Sequence[str]) -> dict[str, Landmarks]:
+        listed = self.source.names if isinstance(self.source.names, tuple) and len(self.pieces) == 1 else ()
         pieces = []
-        for piece, pattern in zip(self.pieces, [*self.source.landmarks, None], strict=False):
-            if case not in piece:
-                raise InputError(f"{self.where(case, pattern)} is missing.")
-            item = read_landmarks(piece[case]) if isinstance(piece[case], Path) else piece[case]
-            pieces.append(item if isinstance(item, Landmarks) else Landmarks(np.array(item, float)))
-        for piece_marks in pieces:
-            shape = piece_marks.points.shape
-            if len(shape) != 2 or shape[1] not in (2, 3) or shape[1] != pieces[0].points.shape[1] or not shape[0]:
-                raise InputError(f"{self.where(case)} must hold rows of 2 or of 3 coordinates, not {shape}.")
-            if np.isinf(piece_marks.points).any() or np.isnan(piece_marks.points).all():
-                raise InputError(f"{self.where(case)} has infinite coordinates, or none at all.")
-        firsts = np.cumsum([0, *(len(p.points) for p in pieces)])
-        faces = [p.faces + first for p, first in zip(pieces, firsts, strict=False) if p.faces is not None]
-        return Landmarks(np.vstack([p.points for p in pieces]), pieces[0].units, np.vstack(faces) if faces else None)
+        for pattern in self.pieces:
+            fault = partial(self._fault, pattern)
+            pieces.append(alike(in_one_order(self._each(partial(self._marks, pattern), cases), listed, fault), fault))
+        whole = [case for case in cases if all(case in piece for piece in pieces)]
+        return self._each(lambda case: _joined([piece[case] for piece in pieces]), whole)
 
-    def _in_world(self, case: str, marks: Landmarks, image: Any) -> Any:
-        source, points = self.source, marks.points.copy()
-        points[np.isnan(points).any(1)] = np.nan
-        in_mm = (source.units or marks.units) == "mm"
-        flip = np.array([-1.0 if is_mirrored(source, case) else 1.0, 1, 1])[: points.shape[1]]
-        if image is None:
-            return flip * (points if in_mm else (points - source.origin) * np.array(source.spacing or 1))
-        if in_mm and not image.spacing_from:
-            raise InputError("its landmarks are in mm, but its image has no spacing. Give the source a `spacing`.")
-        if in_mm:
-            return flip * points
-        return (points - source.origin) @ image.affine[:-1, :-1].T + image.affine[:-1, -1]
+    def _marks(self, pattern: str | None, case: str) -> Landmarks:
+        if (item := self.pieces[pattern].get(case)) is None:
+            raise InputError(f"{self.where(case, pattern)} is missing.")
+        if isinstance(item, str | PathLike):
+            item = read_landmarks(Path(item), self.dimension)
+        try:
+            marks = item if isinstance(item, Landmarks) else Landmarks(np.array(item, float))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{self.where(case, pattern)} must hold rows of numbers.") from error
+        if (shape := marks.points.shape)[1:] not in ((2,), (3,)):
+            raise InputError(f"{self.where(case, pattern)} must hold rows of 2 or of 3 coordinates, not {shape}.")
+        if (np.abs(marks.points) > 1e12).any():
+            raise InputError(f"{self.where(case, pattern)} has coordinates that are infinite, or beyond 1e12.")
+        return marks
+
+
+def _joined(pieces: Sequence[Landmarks]) -> Landmarks:
+    if all(np.isnan(piece.points).any(1).all() for piece in pieces):
+        raise InputError("all its landmarks are missing. Leave the case out.")
+    if len(pieces) == 1:
+        return pieces[0]
+    if len({(piece.points.shape[1], piece.units, piece.axes, piece.scale) for piece in pieces}) > 1:
+        raise InputError("its landmark files differ in their dimension, units or axes, so they cannot be joined.")
+    firsts = np.cumsum([0, *(len(piece.points) for piece in pieces)])
+    faces = [piece.faces + first for piece, first in zip(pieces, firsts, strict=False) if piece.faces is not None]
+    points = np.vstack([piece.points for piece in pieces])
+    return replace(pieces[0], points=points, faces=np.vstack(faces) if faces else None, names=())

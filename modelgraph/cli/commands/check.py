@@ -2,12 +2,16 @@ from typing import Annotated
 
 from typer import Option
 
-from modelgraph.cli.options import GraphFile, Root, Set
+from modelgraph.cli.options import Cases, Exclude, GraphFile, Root, Set
+from modelgraph.cli.terminal import tell
+from modelgraph.errors import refuse
 
 
 def command(
     graph_file: GraphFile,
     no_data: Annotated[bool, Option("--no-data", help="Check the graph alone.")] = False,
+    cases: Cases = None,
+    exclude: Exclude = None,
     root: Root = None,
     settings: Set = None,
 ) -> None:
@@ -17,9 +21,20 @@ def command(
 
     graph = load_graph(graph_file, settings or (), root)
     plan = compile_graph(graph)
-    summary = f"{graph.name}: {len(graph.nodes)} nodes, {len(plan.stages)} stages"
+    counts = {"node": len(graph.nodes), "stage": len(plan.stages)}
+    warnings: list[str] = []
     if not no_data:
-        from modelgraph.training.loading import load_dataset
+        from modelgraph.io.cases import read_case_list, read_exclusions
+        from modelgraph.training.checking import check_data
 
-        summary += f", {len(load_dataset(graph).cases)} cases"
-    print(f"{summary}. No faults.")
+        names, excluded = read_case_list(cases) if cases else None, read_exclusions(exclude) if exclude else None
+        counts["case"], faults, warnings = check_data(graph, names, excluded)
+        for warning in warnings:
+            tell(f"warning: {warning}")
+        refuse(faults)
+    verdict = f"No sure faults, but {_counted('warning', len(warnings))}." if warnings else "No faults."
+    print(f"{graph.name}: {', '.join(map(_counted, counts, counts.values()))}. {verdict}")
+
+
+def _counted(thing: str, count: int) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from modelgraph.cli.options import Cases, GraphFile, Root, Set
+from modelgraph.cli.options import Cases, Exclude, GraphFile, Root, Set
 from modelgraph.cli.terminal import tell
 
 
@@ -12,16 +12,20 @@ def command(
     graph_file: GraphFile,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     cases: Cases = None,
+    exclude: Exclude = None,
     root: Root = None,
     settings: Set = None,
 ) -> None:
     """Train a graph on its labelled cases."""
-    from modelgraph.io.cases import read_case_list
+    from modelgraph.io.archive import require_writable
+    from modelgraph.io.cases import read_case_list, read_exclusions
     from modelgraph.spec import load_graph
 
     graph, started = load_graph(graph_file, settings or (), root), time.perf_counter()
+    require_writable(output)
+    names, excluded = read_case_list(cases) if cases else None, read_exclusions(exclude) if exclude else None
     from modelgraph.training import train
 
-    model = train(graph, read_case_list(cases) if cases else None)
+    model = train(graph, names, exclude=excluded)
     model.save(output)
     tell(f"Trained {graph.name} on {model.cases} cases in {time.perf_counter() - started:.1f} s, and wrote {output}.")

@@ -1,0 +1,69 @@
+"""Finding what ruins a training silently. Sure faults are errors, and doubtful ones warnings."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from modelgraph.errors import InputError
+from modelgraph.io.image import transformed
+from modelgraph.spec import Graph
+from modelgraph.training.audit.findings import Finding, listing
+from modelgraph.training.audit.images import duplicates, misread, outside
+from modelgraph.training.audit.shapes import odd_shapes
+from modelgraph.training.dataset import Dataset, anatomy_of, subjects_of
+
+
+def audit(graph: Graph, dataset: Dataset) -> tuple[list[str], list[str]]:
+    """The errors and the warnings."""
+    errors: list[str] = []
+    warnings: list[str] = []
+    for name in dataset.sources:
+        try:
+            findings = list(_findings(graph, dataset, name))
+        except InputError as error:
+            errors += error.faults
+            continue
+        errors += _told(graph, name, (finding for finding in findings if finding.sure))
+        warnings += _told(graph, name, (finding for finding in findings if not finding.sure))
+    return errors, warnings
+
+
+def _findings(graph: Graph, dataset: Dataset, name: str) -> Iterator[Finding]:
+    data = dataset.sources[name]
+    subjects = dict(zip(data.cases, subjects_of(graph, list(data.cases)), strict=True))
+    images = {case: one.image for case, one in data.cases.items() if one.image}
+    yield from duplicates(images, subjects)
+    shapes = {case: one.points.copy() for case, one in data.cases.items() if one.points is not None}
+    if not shapes:
+        return
+    indices, faults = {}, []
+    for key in (key for key, node in graph.generic.items() if graph.source_of(node) == name):
+        try:
+            indices[key] = anatomy_of(graph, key, data).indices
+        except InputError as error:
+            faults += error.faults
+    if faults:
+        raise InputError(*faults)
+    for case in shapes.keys() & dataset.excluded.keys():
+        for key in dataset.excluded[case] & indices.keys():
+            shapes[case][indices[key]] = np.nan
+    shapes = {case: points for case, points in shapes.items() if not np.isnan(points).all()}
+    pixels = {case: transformed(np.linalg.inv(images[case].affine), p) for case, p in shapes.items() if images}
+    general = list(misread(images, pixels))
+    yield from general
+    if not any(finding.sure for finding in general):
+        yield from outside(images, pixels)
+    yield from odd_shapes(shapes, images)
+
+
+def _told(graph: Graph, source: str, findings: Iterable[Finding]) -> Iterator[str]:
+    """Cases with the same fault share a line."""
+    cases: dict[str, list[str]] = {}
+    for finding in findings:
+        cases.setdefault(finding.text, []).extend([f'"{finding.case}"'] if finding.case is not None else [])
+    place = f' in "{source}"' * (len(graph.sources) > 1)
+    for text, names in cases.items():
+        if names:
+            yield f"case{'s' * (len(names) > 1)} {listing(names)}{place}: {text}"
+        else:
+            yield graph.fault(("sources", source), text)
