@@ -1,34 +1,73 @@
 """The `modelgraph` command: arguments, progress and exit status."""
 
+import os
 import pkgutil
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 
 from modelgraph.cli import commands
-from modelgraph.cli.terminal import progress_bars, tell
+from modelgraph.cli.terminal import on_terminal, tell
 from modelgraph.errors import InputError
+
+WRONG_INPUT = 2
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import distributions
+
+        installed = next(iter(distributions(name="modelgraph")), None)
+        print("modelgraph", installed.version if installed else "(not installed)")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Connected statistical shape and appearance models, declared in YAML."""
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with on_terminal():
+                try:
+                    command(**arguments)
+                finally:
+                    sys.stdout.flush()
+        except InputError as error:
+            tell(str(error))
+            raise typer.Exit(WRONG_INPUT) from None
+        except KeyboardInterrupt:
+            tell("Interrupted.")
+            raise typer.Exit(INTERRUPTED) from None
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
+            raise typer.Exit(PIPE_CLOSED) from None
+
+    return run
 
 
 def application() -> typer.Typer:
     """Each module in `commands` is one command, and imports what is heavy only when it runs."""
     app = typer.Typer(
-        help="Connected statistical shape and appearance models, declared in YAML.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
     for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+        app.command(module.name)(_with_exit_status(import_module(f"{commands.__name__}.{module.name}").command))
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        with progress_bars():
-            application()(arguments, prog_name="modelgraph")
-    except InputError as error:
-        tell(str(error))
-        sys.exit(2)
+    application()(arguments, prog_name="modelgraph")

@@ -13,4 +13,5 @@ Cases = Annotated[Path | None, Option("--cases", metavar="FILE", help="Case name
 Exclude = Annotated[Path | None, Option("--exclude", metavar="FILE", help="Rows of case,node that are not to be seen.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option("--jobs", metavar="N", min=1, help="Cases at once. Default: one for each core.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace other results and changed files in the folder.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")]

@@ -57,7 +57,7 @@ class CaseScore:
 
 def known(*values: Any) -> Array:
     """All the values that are not NaN, in one flat array."""
-    joined = np.concatenate([np.ravel(value) for value in values] or [[]]).astype(float)
+    joined = np.concatenate([np.empty(0), *map(np.ravel, values)])
     return joined[~np.isnan(joined)]
 
 

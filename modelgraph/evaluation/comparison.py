@@ -1,89 +1,111 @@
 """Training and fitting several graphs on the same folds."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from modelgraph.compiler import compile_graph
-from modelgraph.errors import InputError
-from modelgraph.evaluation.scores import NodeScore, score_case
-from modelgraph.model import Model
+from modelgraph.errors import InputError, refuse
+from modelgraph.evaluation.folds import Folds, cross_folds, given_fold, joint_subjects
+from modelgraph.evaluation.outcome import Evaluation, Fold
+from modelgraph.evaluation.trials import Data, Experiment, Trial
+from modelgraph.evaluation.variants import GivenGraph, Variant, variants_of
 from modelgraph.progress import track
 from modelgraph.spec import Graph
-from modelgraph.training.dataset import Dataset, assign_folds, subjects_of
 from modelgraph.training.loading import load_dataset
-from modelgraph.training.training import train_on
-
-DETECTION_MM = (2, 2.5, 3, 4)
-
-
-@dataclass(frozen=True)
-class CaseScore:
-    fold: int
-    case: str
-    seconds: float
-    nodes: dict[str, NodeScore]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    graph: Graph
-    cases: list[CaseScore]
-    training_seconds: list[float]
-
-    def summary(self) -> dict[str, Any]:
-        names = sorted({name for case in self.cases for name in case.nodes})
-        return {
-            "graph": self.graph.name,
-            **_statistics([list(case.nodes.values()) for case in self.cases]),
-            "nodes": {n: _statistics([[case.nodes[n]] for case in self.cases if n in case.nodes]) for n in names},
-            "train_seconds": float(np.mean(self.training_seconds)),
-            "fit_seconds": float(np.median([case.seconds for case in self.cases])),
-        }
-
-
-def _statistics(cases: list[list[NodeScore]]) -> dict[str, Any]:
-    aed = np.array([np.nanmean(np.concatenate([node.errors for node in case])) for case in cases])
-    nodes = [node for case in cases for node in case]
-    out = {"mean": aed.mean(), "median": np.median(aed), "p95": np.percentile(aed, 95), "worst": aed.max()}
-    for key in ("curve", "hausdorff", "dice"):
-        if values := [value for node in nodes if not np.isnan(value := getattr(node, key))]:
-            out[key] = np.mean(values)
-    in_mm = np.concatenate([node.errors_mm for node in nodes])
-    if len(in_mm := in_mm[~np.isnan(in_mm)]):
-        out |= {"mean_mm": in_mm.mean()} | {f"within_{limit}_mm": (in_mm <= limit).mean() for limit in DETECTION_MM}
-    return {key: float(value) for key, value in out.items()}
 
 
 def evaluate(
-    graphs: Sequence[Graph], train: Sequence[str] = (), test: Sequence[str] = (), folds: int | None = None
+    graphs: GivenGraph | Sequence[GivenGraph],
+    train: Iterable[str] = (),
+    test: Iterable[str] = (),
+    folds: Folds | None = None,
+    *,
+    cases: Iterable[str] | None = None,
+    sweep: Mapping[str, Iterable[Any]] | None = None,
+    settings: Iterable[str] = (),
+    root: str | PathLike[str] | None = None,
+    exclude: Mapping[str, Iterable[str]] | None = None,
+    cache: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> list[Evaluation]:
+    """Train each graph on `train` and score it on `test`, or cross-validate over `cases` in `folds` or "loo".
+
+    `sweep` is `{"path.to.key": values}`, and gives one evaluation for each graph at each combination of values.
+    """
+    several = graphs if isinstance(graphs, list | tuple) else [graphs]
+    variants = variants_of(several, sweep or {}, list(settings), root)  # type: ignore[arg-type]
+    known, held = (list(dict.fromkeys(map(str, names))) for names in (train, test))
+    if (known or held) if folds is not None else (not known or not held or cases is not None):
+        raise InputError("give either --train and --test, each with some cases, or --folds, which --cases may limit.")
+    graph_list = [variant.plan.graph for variant in variants]
+    if folds is None:
+        subjects = joint_subjects([(graph, known + held) for graph in graph_list])
+        splits = [given_fold(subjects, known, held)]
+        data = _data_of(variants, known, held)
+    else:
+        data = _data_of(variants, None if cases is None else list(cases), [])
+        subjects = joint_subjects([(graph, one.dataset.cases) for graph, one in zip(graph_list, data, strict=True)])
+        splits = cross_folds(subjects, folds, graph_list[0].seed)
+    excluded = {case: [nodes] if isinstance(nodes, str) else list(nodes) for case, nodes in (exclude or {}).items()}
+    experiment = Experiment(variants, data, splits, subjects, excluded, cache, 1 if scheduler else jobs)
+    experiment.check_exclusions()
+    return _gathered(variants, len(splits), _trials(experiment, scheduler))
+
+
+def _data_of(variants: Sequence[Variant], known: list[str] | None, held: list[str]) -> list[Data]:
+    """Graphs that read the same files share one copy of them."""
+    loaded: dict[str, Data] = {}
+    keys = []
+    for graph in (variant.plan.graph for variant in variants):
+        used = sorted({graph.source_of(node) for node in graph.generic.values()})
+        keys.append(key := repr([graph.root, *((name, graph.sources[name].model_dump_json()) for name in used)]))
+        if key not in loaded:
+            loaded[key] = _load(graph, known, held)
+    return [loaded[key] for key in keys]
+
+
+def _load(graph: Graph, known: list[str] | None, held: list[str]) -> Data:
+    """A fault in a case that is only tested fails that case. One in a training case stops everything."""
+    try:
+        return Data(load_dataset(graph, None if known is None else known + held), {})
+    except InputError as error:
+        prefixes = {f'case "{case}": ': case for case in held}
+        cut = [fault.partition('": ') for fault in error.faults]
+        refuse("".join(parts) for parts in cut if parts[0] + parts[1] not in prefixes)
+        faults = {prefixes[start + end]: fault for start, end, fault in cut}
+        if len(faults) == len(held):
+            raise
+    return Data(load_dataset(graph, [*(known or []), *(case for case in held if case not in faults)]), faults)
+
+
+def _trials(experiment: Experiment, scheduler: str | None) -> list[Trial]:
+    """A fold's variants run one after another in one place, so that they find each other's nodes in the cache."""
+    variants, folds = experiment.variants, range(len(experiment.folds))
+    if not scheduler:
+        steps = [(fold, index) for fold in folds for index in range(len(variants))]
+        return [experiment.trial(*step) for step in track(steps, "Evaluating", len(steps))]
+    from modelgraph.cluster import on_cluster
+
+    def lost(step: tuple[int, int], error: Exception) -> list[Trial]:
+        raise InputError(f"fold {step[0]}: {error}")
+
+    steps = [(fold, family) for fold in folds for family in sorted({variant.family for variant in variants})]
+    with closing(on_cluster(Experiment.family_trials, experiment, steps, lost, scheduler)) as stream:
+        return [trial for trials in track(stream, "Evaluating", len(steps)) for trial in trials]
+
+
+def _gathered(variants: Sequence[Variant], folds: int, trials: list[Trial]) -> list[Evaluation]:
+    by_step = {(trial.variant, trial.number): trial for trial in trials}
     evaluations = []
-    for graph in graphs:
-        plan, dataset = compile_graph(graph), load_dataset(graph, [*train, *test] or None)
-        splits = [(list(train), list(test))]
-        if folds:
-            cases = np.array(dataset.cases)
-            assigned = assign_folds(subjects_of(graph, dataset.cases), folds, graphs[0].seed)
-            splits = [(list(cases[assigned != k]), list(cases[assigned == k])) for k in range(folds)]
-        scores, seconds = [], []
-        for fold, (known, held) in enumerate(splits):
-            if shared := set(subjects_of(graph, known)) & set(subjects_of(graph, held)):
-                raise InputError(f'"{min(shared)}" is among both the training and the test cases.')
-            started = time.perf_counter()
-            model = train_on(plan, dataset.subset(known))
-            seconds.append(time.perf_counter() - started)
-            scores += [_score(model, dataset, fold, case) for case in track(held, "Fitting", len(held))]
-        evaluations.append(Evaluation(graph, scores, seconds))
+    for index, variant in enumerate(variants):
+        own = [by_step[index, number] for number in range(folds)]
+        splits: list[Fold] = [trial.fold for trial in own]
+        scores = [score for trial in own for score in trial.scores]
+        assert own[0].model
+        seconds = [trial.seconds for trial in own]
+        evaluations.append(
+            Evaluation(variant.name, variant.plan.graph, splits, scores, seconds, own[0].model, variant.swept)
+        )
     return evaluations
-
-
-def _score(model: Model, dataset: Dataset, fold: int, case: str) -> CaseScore:
-    labelled = {name: source.cases[case] for name, source in dataset.sources.items() if case in source.cases}
-    started = time.perf_counter()
-    result = model.fit({name: one.image for name, one in labelled.items()}, case=case)
-    seconds = time.perf_counter() - started
-    return CaseScore(fold, case, seconds, score_case(model, result, labelled))

@@ -70,6 +70,16 @@ class Difference(NamedTuple):
         return self.p < SIGNIFICANCE
 
 
+def summaries(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
+    """Each one's figures, and under `against` how it differs from each one before it."""
+    against = defaultdict(list)
+    for pair in differences(evaluations):
+        median = pair.median if np.isfinite(pair.median) else None
+        test = {"median_difference": median, "p": pair.p, "significant": pair.significant}
+        against[pair.second].append({"graph": pair.first, "of": pair.of, "subjects": pair.subjects, **test})
+    return [one.summary() | {"against": against[one.name]} for one in evaluations]
+
+
 def differences(evaluations: Sequence[Evaluation]) -> list[Difference]:
     """Of every pair."""
     return [difference(*pair) for pair in combinations(evaluations, 2)]

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,7 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?='*[ \"]*[=+\-@])")
 _GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?='*[ \"]*[=+\-@])")
 
 
+@lru_cache(1024)
 def guarded(text: str) -> str:
     return _FORMULA.sub("'", text)
 
@@ -31,6 +33,12 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float | np.floating):
         return f"{value + 0.0:.8g}" if value == value else ""
     return guarded(value) if isinstance(value, str) else value
+
+
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    """In UTF-8. Numbers get up to eight digits. NaN and None are blank."""
+    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode("utf-8", "backslashreplace")
 
 
 def write_rows(file: IO[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -14,7 +14,7 @@ from modelgraph.model.inputs import as_image
 from modelgraph.model.model import Model
 from modelgraph.model.result import Measure, Points, Result, StageResult
 
-DECIMALS = 4
+DECIMALS = 3  # as in the tables, so that rows made from a stored record are the same
 
 
 class Grid(NamedTuple):

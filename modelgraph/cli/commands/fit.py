@@ -1,42 +1,82 @@
-import csv
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from modelgraph.cli.options import ModelFile, Set
+from modelgraph.cli.options import Cases, Exclude, Jobs, ModelFile, Overwrite, Scheduler, Set
+from modelgraph.cli.terminal import tell, tell_failures
 from modelgraph.errors import InputError
-from modelgraph.progress import track
 
 
 def command(
     model_file: ModelFile,
-    images: Annotated[list[Path], Argument(metavar="IMAGE_OR_DIR...")],
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR")],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
+    images: Annotated[
+        list[str] | None, Argument(metavar="[IMAGE_OR_DIR]...", help="Files, folders, or patterns with {case}.")
+    ] = None,
+    sources: Annotated[
+        list[str] | None, Option("--source", metavar="NAME=PATTERN", help="One source's images. Repeatable.")
+    ] = None,
+    cases: Cases = None,
+    pins: Annotated[Path | None, Option("--pin", metavar="FILE", help="Rows of case,landmark,x,y to hold.")] = None,
+    exclude: Exclude = None,
+    spacing: Annotated[
+        str | None, Option("--spacing", metavar="MM", help="Millimetres per pixel, such as 0.35 or 0.3x0.4.")
+    ] = None,
+    write: Annotated[
+        list[str] | None, Option("--write", metavar="KINDS", help="Any of masks,overlays,pts,slicer,meshes,report.")
+    ] = None,
     settings: Set = None,
+    overwrite: Overwrite = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Find the landmarks in images."""
-    from modelgraph.model import load_model
+    """Find the landmarks in images. The same command resumes."""
+    if images and sources:
+        raise InputError("give the images either as arguments or by --source, not both ways.")
+    given, sizes = _by_source(sources) if sources else images or [], None if spacing is None else _sizes(spacing)
+    from modelgraph.io.cases import read_case_list, read_exclusions
+    from modelgraph.io.pins import read_pins
+    from modelgraph.study import fit_study
 
-    model = load_model(model_file).with_settings(settings or ())
-    paths = [file for path in images for file in (sorted(path.rglob("*.*")) if path.is_dir() else [path])]
-    output.mkdir(parents=True, exist_ok=True)
-    failed = False
-    with (
-        (output / "landmarks.csv").open("w", newline="") as marks,
-        (output / "cases.csv").open("w", newline="") as cases,
-    ):
-        csv.writer(marks).writerow(["case", "source", "node", "landmark", "x", "y"])
-        csv.writer(cases).writerow(["case", "status", "message"])
-        for path in track(paths, "Fitting", len(paths)):
-            try:
-                result = model.fit(path)
-            except InputError as error:
-                csv.writer(cases).writerow([path.stem, "failed", error])
-                failed = True
-                continue
-            csv.writer(cases).writerow([path.stem, result.status, result.message])
-            for name, node in model.parts.nodes.items():
-                for index, point in zip(node.anatomy.indices, result.nodes[name].landmarks, strict=True):
-                    csv.writer(marks).writerow([path.stem, node.anatomy.source, name, index, *point.round(3)])
-    raise Exit(int(failed))
+    tally = fit_study(
+        model_file,
+        given,
+        output,
+        cases=read_case_list(cases) if cases else None,
+        pins=read_pins(pins) if pins else None,
+        exclude=read_exclusions(exclude) if exclude else None,
+        spacing=sizes,
+        settings=settings or (),
+        write=",".join(write or ()),
+        overwrite=overwrite,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    tell_failures(tally.failures)
+    reused = f" ({tally.reused} from an earlier run)" if tally.reused else ""
+    tell(
+        f"{tally.ok} ok, {tally.review} for review, {len(tally.failures)} failed{reused}. The results are in {output}."
+    )
+    raise Exit(int(bool(tally.failures)))
+
+
+def _by_source(sources: list[str]) -> dict[str, str]:
+    patterns: dict[str, str] = {}
+    for source in sources:
+        name, _, pattern = source.partition("=")
+        if not name or not pattern or name in patterns:
+            raise InputError(f"--source {source}: write it as NAME=PATTERN, once for each source.")
+        patterns[name] = pattern
+    return patterns
+
+
+def _sizes(text: str) -> list[float]:
+    if re.fullmatch(r"\s*\d+,\d+\s*", text):
+        decimal, axes = text.replace(",", "."), text.replace(",", "x")
+        raise InputError(f"--spacing {text}: write {decimal} for one number, or {axes} for one on each axis.")
+    try:
+        return [float(size) for size in re.split(r"\s*[,x×]\s*|\s+", text.strip().removesuffix("mm").strip())]
+    except ValueError:
+        raise InputError(f"--spacing {text}: give millimetres per pixel, such as 0.35 or 0.3x0.4.") from None

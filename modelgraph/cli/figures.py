@@ -1,0 +1,60 @@
+"""An evaluation's figures as tables to read."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from modelgraph.cli.terminal import print_table
+
+Figures = Mapping[str, Any]
+Columns = Mapping[str, tuple[str, str]]
+"""For each figure's key, its heading and format."""
+
+_ERRORS = {key: (key, ".2f") for key in ("mean", "median", "p95", "worst", "start")}
+_OUTLINES = {"curve": ("curve", ".2f"), "hausdorff": ("Hausdorff", ".2f"), "dice": ("Dice", ".3f")}
+_IN_MM = {"mean_mm": ("mean mm", ".2f")} | {f"within_{mm}_mm": (f"≤ {mm} mm", ".1%") for mm in (2, 2.5, 3, 4)}
+_COVERAGE = {"radius95_coverage": ("in radius95", ".1%")}
+_COUNTS = {"cases": ("cases", "d"), "failed": ("failed", "d"), "review": ("review", ".1%")}
+_TIMES = {"train_seconds": ("train s", ".1f"), "fit_seconds": ("fit s", ".3f")}
+_MEASURES = {"unit": ("unit", ""), "cases": ("cases", "d"), "blank": ("blank", "d")}
+_MEASURES |= {"error": ("error", ".4g"), "bias": ("bias", "+.4g"), "worst": ("worst", ".4g")}
+_MEASURES |= {"coverage": ("in interval", ".1%")}
+_TESTS = {"of": ("of", ""), "subjects": ("subjects", "d"), "median_difference": ("median difference", "+.3g")}
+_TESTS |= {"p": ("p", ".2g"), "verdict": ("at 5%", "")}
+MOST_FOR_ALL_PAIRS = 5  # graphs. Beyond that, each is shown against the first alone.
+
+
+def print_figures(graphs: Sequence[Figures]) -> None:
+    units = " or ".join(dict.fromkeys(one["units"] for one in graphs))
+    whole = [([one["graph"]], one) for one in graphs]
+
+    def inner(key: str) -> list[tuple[list[str], Figures]]:
+        names = dict.fromkeys(name for one in graphs for name in one[key])
+        return [([name, one["graph"]], one[key][name]) for name in names for one in graphs if name in one[key]]
+
+    _section(f"Error of a case, in {units}", ["graph"], whole, _ERRORS | _OUTLINES)
+    _section("Landmarks in mm", ["graph"], whole, _IN_MM)
+    _section(f"By node, in {units}", ["node", "graph"], inner("nodes"), _ERRORS | _OUTLINES)
+    if any(len(one["sources"]) > 1 for one in graphs):
+        _section(f"By source, in {units}", ["source", "graph"], inner("sources"), _ERRORS | _IN_MM | _COVERAGE)
+    _section("Measures", ["measure", "graph"], inner("measures"), _MEASURES)
+    _section("Cases, confidence and time", ["graph"], whole, _COUNTS | _COVERAGE | _TIMES)
+    tests = [
+        ([one["graph"], test["graph"]], test | {"verdict": "significant" if test["significant"] else "not significant"})
+        for one in graphs
+        for test in one["against"][: None if len(graphs) <= MOST_FOR_ALL_PAIRS else 1]
+    ]
+    _section("Wilcoxon's signed-rank test", ["graph", "against"], tests, _TESTS)
+
+
+def _section(title: str, keys: list[str], rows: Sequence[tuple[list[str], Figures]], columns: Columns) -> None:
+    """Columns that no row has are left out, and so is a table with none."""
+    shown = {key: column for key, column in columns.items() if any(key in figures for _, figures in rows)}
+    if not shown:
+        return
+    cells = [
+        [*names, *("-" if figures.get(key) is None else format(figures[key], form) for key, (_, form) in shown.items())]
+        for names, figures in rows
+    ]
+    print(title)
+    print_table([*keys, *(heading for heading, _ in shown.values())], cells, len(keys))
+    print()

@@ -1,0 +1,139 @@
+"""One graph trained on one fold, and scored on that fold's test cases."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError
+from modelgraph.evaluation.cases import CaseScore, LandmarkErrors
+from modelgraph.evaluation.outcome import Fold
+from modelgraph.evaluation.scores import score_case
+from modelgraph.evaluation.variants import Variant
+from modelgraph.model import Model, Result
+from modelgraph.model.measuring import Measures
+from modelgraph.model.record import CaseRecord
+from modelgraph.progress import track
+from modelgraph.training.dataset import Dataset, Labelled
+from modelgraph.training.training import train_on, with_exclusions
+from modelgraph.workers import in_processes
+
+
+class Data(NamedTuple):
+    dataset: Dataset
+    faults: Mapping[str, str]
+    """Why each unreadable test case is not in the dataset."""
+
+
+class Trial(NamedTuple):
+    variant: int
+    number: int
+    fold: Fold
+    """With the cases that this graph has."""
+    seconds: float
+    scores: list[CaseScore]
+    model: Model | None
+    """Kept for the first fold only."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    variants: Sequence[Variant]
+    data: Sequence[Data]
+    """Each variant's."""
+    folds: Sequence[Fold]
+    subjects: Mapping[str, str]
+    exclude: Mapping[str, list[str]]
+    cache: bool
+    jobs: int | None
+
+    def check_exclusions(self) -> None:
+        """Of every graph, before the first is trained."""
+        for index, variant in enumerate(self.variants):
+            try:
+                self._dataset(index)
+            except InputError as error:
+                raise InputError(f"--exclude: in {variant.name}, {error}") from error
+
+    def _dataset(self, index: int) -> Dataset:
+        return with_exclusions(self.variants[index].plan, self.data[index].dataset, self.exclude)
+
+    def trial(self, number: int, index: int) -> Trial:
+        dataset, faults = self._dataset(index), self.data[index].faults
+        present = {*dataset.cases, *faults}
+        fold = Fold(*([case for case in side if case in present] for side in self.folds[number]))
+        started = time.perf_counter()
+        model = train_on(self.variants[index].plan, dataset.subset(fold.train), self.cache)
+        seconds = time.perf_counter() - started
+        scorer = Scorer(model, Data(dataset.subset(fold.test), faults), number, self.subjects)
+        with closing(in_processes(Scorer.score, scorer, fold.test, scorer.failed, self.jobs)) as stream:
+            scores = sorted(track(stream, "Fitting", len(fold.test)), key=lambda score: score.case)
+        return Trial(index, number, fold, seconds, scores, replace(model) if number == 0 else None)
+
+    def family_trials(self, step: tuple[int, int]) -> list[Trial]:
+        number, family = step
+        return [self.trial(number, index) for index, variant in enumerate(self.variants) if variant.family == family]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    model: Model
+    data: Data
+    fold: int
+    subjects: Mapping[str, str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scorer, (replace(self.model), self.data, self.fold, self.subjects)
+
+    def score(self, case: str) -> CaseScore:
+        dataset = self.data.dataset
+        labelled = {name: source.cases[case] for name, source in dataset.sources.items() if case in source.cases}
+        try:
+            if case in self.data.faults:
+                raise InputError(self.data.faults[case])
+            images = {name: one.image for name, one in labelled.items() if one.image}
+            started = time.perf_counter()
+            result = self.model.fit(images, case=case, exclude=dataset.excluded.get(case, ()))
+            record = CaseRecord.of(case, result, self._paths(case, list(images)), time.perf_counter() - started)
+            truth = {
+                n: one.image.to_user(one.points) for n, one in labelled.items() if one.image and one.points is not None
+            }
+            errors = {name: _errors(result, name, points) for name, points in truth.items()}
+            nodes = score_case(self.model, result, labelled)
+            record = replace(record, truth=truth)
+            return CaseScore(self.fold, self.subjects[case], record, errors, nodes, self._true_measures(labelled))
+        except Exception as error:  # counted and shown
+            return self.failed(case, error)
+
+    def failed(self, case: str, error: Exception) -> CaseScore:
+        sources = [name for name, source in self.data.dataset.sources.items() if case in source.cases]
+        return CaseScore(self.fold, self.subjects[case], CaseRecord.failure(case, error, self._paths(case, sources)))
+
+    def _paths(self, case: str, sources: list[str]) -> dict[str, str]:
+        graph = self.model.graph
+        return {n: graph.path(pattern).replace("{case}", case) for n in sources if (pattern := graph.sources[n].images)}
+
+    @cached_property
+    def _measures(self) -> Measures:
+        return Measures(self.model.graph, self.model.parts, self.model.knowledge.groups)
+
+    def _true_measures(self, labelled: Mapping[str, Labelled]) -> dict[str, float]:
+        """NaN where a landmark that it reads has no label."""
+        points = {name: one.points for name, one in labelled.items() if one.points is not None}
+        return {name: float(value) for name, value in self._measures(points).items()} if points else {}
+
+
+def _errors(result: Result, source: str, truth: Array) -> LandmarkErrors:
+    found, image = result.sources[source], result.images[source]
+    in_world = np.linalg.norm(image.to_world(found.landmarks) - image.to_world(truth), axis=1)
+    return LandmarkErrors(
+        np.linalg.norm(found.landmarks - truth, axis=1),
+        in_world * (1 if image.units == "mm" else np.nan),
+        np.linalg.norm(result.stages[0].landmarks[source] - truth, axis=1),
+        found.radius95,
+    )

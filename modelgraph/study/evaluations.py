@@ -1,0 +1,102 @@
+"""The files that `evaluate -o` writes."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from modelgraph.errors import refuse
+from modelgraph.evaluation.cases import mean_of
+from modelgraph.evaluation.outcome import Evaluation, summaries
+from modelgraph.io.spreadsheet import csv_bytes
+from modelgraph.report.page import write_report
+from modelgraph.report.plots import write_plots
+from modelgraph.study.folder import OutputFolder
+from modelgraph.study.formats import file_name
+from modelgraph.study.results import REPORT
+
+SUMMARY = "summary.json"
+_HEADERS = {
+    "errors.csv": ("graph", "fold", "case", "node", "landmark", "error", "error_mm", "source", "evidence", "radius95"),
+    "scores.csv": ("graph", "fold", "case", "status", "message", "node", "error", "curve", "hausdorff", "dice"),
+    "measures.csv": ("graph", "fold", "case", "measure", "truth", "value", "low", "high", "unit", "evidence"),
+    "folds.csv": ("fold", "case", "role"),
+}
+
+
+def check_room(folder: OutputFolder, graph_names: Iterable[str]) -> None:
+    """Before the work, so that none of it is wasted."""
+    plots = [f"plots/{path.name}" for path in (folder.path / "plots").glob("*.png")]
+    refuse(folder.in_the_way([*_HEADERS, SUMMARY, REPORT, *map(_graph_file, graph_names), *plots]))
+
+
+def write_evaluations(folder: OutputFolder, evaluations: Sequence[Evaluation]) -> None:
+    """In place of an earlier evaluation's files."""
+    for name in folder.claimed():
+        folder.remove(name)
+    rows: list[Iterable[Any]] = [
+        (row for one in evaluations for row in of(one)) for of in (_error_rows, _score_rows, _measure_rows)
+    ]
+    folds = ((k, case, role) for k, fold in _all_folds(evaluations) for role in fold for case in fold[role])
+    for (name, header), body in zip(_HEADERS.items(), [*rows, folds], strict=True):
+        folder.put(name, (csv_bytes([row]) for part in ([header], body) for row in part))
+    folder.put(SUMMARY, [json.dumps(summaries(evaluations), indent=2).encode()])
+    for one in evaluations:
+        text = yaml.safe_dump(one.graph.as_mapping(), sort_keys=False, default_flow_style=None, allow_unicode=True)
+        folder.put(_graph_file(one.name), [text.encode()])
+    with tempfile.TemporaryDirectory(prefix="modelgraph-") as scratch:
+        for plot in [*write_plots(scratch, evaluations), *_topology_plots(Path(scratch), evaluations)]:
+            folder.copy_in(f"plots/{plot.name}", plot)
+        write_report(page := Path(scratch, REPORT), evaluations[0].model, evaluations[0].records, evaluations)
+        folder.copy_in(REPORT, page)
+
+
+def _topology_plots(folder: Path, evaluations: Sequence[Evaluation]) -> Iterator[Path]:
+    for one in evaluations:
+        for node in (name for name, link in one.graph.connecting.items() if link.scheme == "topology"):
+            from modelgraph.report.topology import write_topology
+
+            yield from write_topology(folder, one.model, node, f"{file_name(one.name)}_")
+
+
+def _graph_file(name: str) -> str:
+    return f"graphs/{file_name(name)}.yaml"
+
+
+def _all_folds(evaluations: Sequence[Evaluation]) -> Iterator[tuple[int, dict[str, list[str]]]]:
+    for number, folds in enumerate(zip(*(one.folds for one in evaluations), strict=True)):
+        train, test = (sorted({case for cases in side for case in cases}) for side in zip(*folds, strict=True))
+        yield number, {"train": train, "test": test}
+
+
+def _error_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
+    """A failed case has its rows, with no errors in them."""
+    for case in evaluation.cases:
+        for name, node in evaluation.model.parts.nodes.items():
+            start, source = [evaluation.name, case.fold, case.case, name], node.anatomy.source
+            if case.failed:
+                yield from ([*start, index, None, None, source, None, None] for index in node.anatomy.indices)
+            elif (score := case.nodes.get(name)) and len(score.errors):
+                points = case.record.sources[source][node.anatomy.indices]
+                errors = np.column_stack([score.errors, score.errors_mm]).round(4)
+                for i, index in enumerate(node.anatomy.indices):
+                    yield [*start, index, *errors[i], source, points.evidence[i], points.radius95[i].round(3)]
+
+
+def _score_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
+    for case in evaluation.cases:
+        start = [evaluation.name, case.fold, case.case, case.record.status, case.record.message]
+        if not case.nodes:
+            yield start + [None] * 5
+        for name, score in case.nodes.items():
+            yield [*start, name, *np.round([mean_of(score.errors), score.curve, score.hausdorff, score.dice], 4)]
+
+
+def _measure_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
+    for case in evaluation.cases:
+        for name, measure in case.record.intervals.items():
+            yield [evaluation.name, case.fold, case.case, name, case.true_measures.get(name), *measure]

@@ -1,0 +1,173 @@
+"""The steps of a study, in order."""
+
+import hashlib
+import json
+import logging
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelgraph.errors import InputError, refuse
+from modelgraph.io.cases import suggest_case
+from modelgraph.model import Model, load_model
+from modelgraph.model.inputs import Spacing
+from modelgraph.progress import track
+from modelgraph.study.finding import Found, find_images
+from modelgraph.study.folder import output_folder
+from modelgraph.study.formats import checked_kinds
+from modelgraph.study.results import LEGEND, REPORT, Results
+from modelgraph.study.work import Job, Task
+from modelgraph.workers import in_processes
+
+LAYOUT = 1  # of the ledger and the tables. Results in another layout count as another model's.
+Location = str | PathLike[str]
+Pins = Mapping[str, Mapping[Any, Sequence[float]]]
+
+
+class Tally(NamedTuple):
+    """Of the cases that one call was given."""
+
+    ok: int
+    review: int
+    failures: dict[str, str]
+    """Each failed case's message."""
+    reused: int
+    """How many an earlier run had finished."""
+
+
+def fit_study(
+    model_file: Location,
+    images: Location | Iterable[Location] | Mapping[str, Location],
+    output: Location,
+    *,
+    cases: Iterable[str] | None = None,
+    pins: Pins | None = None,
+    exclude: Mapping[str, Iterable[str]] | None = None,
+    spacing: Spacing | None = None,
+    settings: Iterable[str] = (),
+    write: Iterable[str] = (),
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    note: str = "",
+) -> Tally:
+    """Fit files, folders and patterns, or `{source: one of these}`, into `output`. The same call again resumes.
+
+    `pins` and `exclude` hold what `Model.fit` takes, by case. `note` is shown at the top of the report.
+    """
+    settings, output = list(settings), Path(output)
+    model = load_model(model_file).with_settings(settings)
+    kinds = checked_kinds(model, write.split(",") if isinstance(write, str) else write)
+    if isinstance(images, Mapping):
+        found = find_images(model, [], {name: os.fspath(item) for name, item in images.items()}, output)
+    else:
+        items = [images] if isinstance(images, str | PathLike) else images
+        found = find_images(model, [os.fspath(item) for item in items], {}, output)
+    tasks = _tasks(model, _chosen(found, cases), pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}))
+    given = [option for option, value in [("--pin", pins), ("--exclude", exclude)] if value is not None]
+
+    with output_folder(output, "fit", overwrite) as folder:
+        results = Results(folder, Job(model))
+        _check_named(found, results, pins or {}, exclude or {})
+        description = " --set ".join([f"{model.graph.name} in {Path(model_file).name}", *settings])
+        results.adopt(_identity(model_file, model), ascii(description)[1:-1])
+        reported = "report" in kinds or folder.is_ours(REPORT)
+        pending = results.left_to_do(tasks, given, [REPORT] * reported + [LEGEND] * ("masks" in kinds))
+        results.forget_vanished_failures({task.case for task in tasks})
+        if "masks" in kinds:
+            results.write_legend()
+        failures = _fit_all(results, pending, jobs, scheduler)
+        if reported:
+            results.write_report(note)
+        counts = Counter(entry.status for task in tasks if (entry := results.ledger.entry(task.case)))
+        return Tally(counts["ok"], counts["review"], failures, len(tasks) - len(pending))
+
+
+def _fit_all(results: Results, pending: list[Task], jobs: int | None, scheduler: str | None) -> dict[str, str]:
+    """The tables grow as cases finish, and are put in order at the end."""
+    job, failures = results.job, {}
+    results.write_tables(without={task.case for task in pending})
+    if not pending:
+        return {}
+    if scheduler:
+        from modelgraph.cluster import on_cluster
+
+        stream = on_cluster(Job.fit, job, pending, job.failed, scheduler)
+    else:
+        stream = in_processes(Job.fit, job, pending, job.failed, jobs)
+    try:
+        with closing(stream):
+            for done in map(results.add, track(stream, "Fitting", len(pending))):
+                if done.status == "failed":
+                    failures[done.task.case] = done.message
+    finally:
+        results.write_tables()
+    return dict(sorted(failures.items()))
+
+
+def _chosen(found: Found, cases: Iterable[str] | None) -> Found:
+    if cases is None:
+        return found
+    chosen = {case: found.get(case, {}) for case in sorted(map(str, cases))}
+    if not any(chosen.values()):
+        raise InputError(
+            f'--cases: none of its {len(chosen)} names has an image. Those are like "{next(iter(found))}".'
+        )
+    return chosen
+
+
+def _tasks(
+    model: Model,
+    found: Found,
+    pins: Pins,
+    exclude: Mapping[str, Iterable[str]],
+    spacing: Spacing | None,
+    kinds: list[str],
+) -> list[Task]:
+    """A fault in a pin or an exclusion is refused here, where it cannot yet replace a case's good result."""
+    sizes = None if spacing is None else np.ravel(spacing).astype(float).tolist()
+    for dimension in {model.parts.sources[source].dimension for paths in found.values() for source in paths}:
+        if sizes is not None and (len(sizes) not in (1, dimension) or not all(0 < size < np.inf for size in sizes)):
+            raise InputError(f"--spacing: give one number above 0, or {dimension} of them, not {sizes}.")
+    tasks, faults = [], []
+    for case, paths in found.items():
+        try:
+            fixed = sorted(_pin(model, key, point, list(paths)) for key, point in pins.get(case, {}).items() if paths)
+            tasks.append(Task(case, paths, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds))
+        except InputError as error:
+            faults.append(f'case "{case}": {error}')
+    refuse(faults)
+    return tasks
+
+
+def _pin(model: Model, key: Any, point: Sequence[float], present: list[str]) -> list[Any]:
+    source, index = model._landmark(key, present)
+    if np.shape(point) != (dimension := model.parts.sources[source].dimension,) or not np.isfinite(point).all():
+        raise InputError(f"the pin of landmark {index} must be {dimension} numbers, not {point}.")
+    return [source, index, [float(value) for value in point]]
+
+
+def _check_named(found: Found, results: Results, pins: Pins, exclude: Mapping[str, Any]) -> None:
+    """A correction that reaches no case is a slip. Exclusions are often one file for training and fitting both."""
+    refuse(
+        f'--pin: there is no case "{case}".{suggest_case(case, found)}'
+        for case in pins
+        if case not in found and not results.ledger.entry(case)
+    )
+    if strangers := [case for case in exclude if case not in found]:
+        count = f"{len(strangers)} of its {len(exclude)} cases"
+        logging.getLogger(__name__).warning(f'--exclude: {count} are not among the images, such as "{strangers[0]}".')
+
+
+def _identity(model_file: Location, model: Model) -> str:
+    """The archive lists a checksum of each array, so the file need not be read twice."""
+    with zipfile.ZipFile(model_file) as archive:
+        members = [(member.filename, member.file_size, member.CRC) for member in archive.infolist()]
+    return hashlib.sha256(json.dumps([LAYOUT, members, model.graph.as_mapping()], sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,121 @@
+"""The files that `--write` adds for each case."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.model import Model, Result
+from modelgraph.study.tables import landmark_labels
+
+KINDS = ("masks", "overlays", "pts", "slicer", "meshes", "report")
+Writer = Callable[[Result, str, Path], None]
+
+
+def checked_kinds(model: Model, kinds: Iterable[str]) -> set[str]:
+    """Refuses, before any fit, what the model cannot give."""
+    wanted = {kind.strip().lower() for kind in kinds} - {""}
+    refuse(f'--write: there is no "{kind}" to write.{suggest(kind, KINDS)}' for kind in sorted(wanted - set(KINDS)))
+    imaged = [name for name, source in model.parts.sources.items() if source.start]
+    needs = {"masks": "a closed outline or surface", "meshes": "a surface, which comes from meshes or 3D masks"}
+    for kind in wanted & needs.keys():
+        if not files_of(model, "case", imaged, [kind]):
+            raise InputError(f'--write {kind}: no node of "{model.graph.name}" has {needs[kind]}.')
+    return wanted
+
+
+def files_of(model: Model, case: str, present: Iterable[str], kinds: Iterable[str]) -> dict[str, Writer]:
+    """By path below the output folder, for a case that has images of the sources in `present`."""
+    present = list(present)
+    return {name: writer for kind in sorted(kinds) for name, writer in _of_kind(model, case, present, kind)}
+
+
+def _of_kind(model: Model, case: str, present: list[str], kind: str) -> Iterator[tuple[str, Writer]]:
+    for source, part in model.parts.sources.items():
+        stem = f"{kind}/{file_name(source)}/{case}" if len(model.parts.sources) > 1 else f"{kind}/{case}"
+        if kind == "meshes":
+            for name, node in model.parts.nodes_of(source).items():
+                if node.anatomy.faces is not None and len(node.anatomy.faces):
+                    yield f"meshes/{case}/{file_name(name)}.ply", partial(_mesh, model, name)
+        elif kind == "pts":
+            yield f"{stem}.pts", partial(_pts, source)
+        elif source not in present:
+            continue
+        elif kind == "slicer":
+            yield f"{stem}.mrk.json", partial(_slicer, model, source)
+        elif kind == "overlays":
+            yield f"{stem}.png", partial(_overlay, model, source)
+        elif kind == "masks" and _labels(model, source):
+            yield f"{stem}.png" if part.dimension == 2 else f"{stem}.nii.gz", partial(_mask, model, source)
+
+
+def file_name(name: str) -> str:
+    """A name from a graph as one harmless part of a path. Different names stay different."""
+    escaped = "".join(c if c.isalnum() else quote(c, safe=" =(),") for c in name)
+    return "%2E" + escaped[1:] if escaped.startswith(".") else escaped
+
+
+def rendered(writers: dict[str, Writer], result: Result, case: str) -> dict[str, bytes]:
+    """As bytes, since only the run that holds the output folder writes there, and a worker may not see it."""
+    if not writers:
+        return {}
+    contents = {}
+    with tempfile.TemporaryDirectory(prefix="modelgraph-") as scratch:
+        for name, write in writers.items():
+            write(result, case, path := Path(scratch, Path(name).name))
+            contents[name] = path.read_bytes()
+    return contents
+
+
+def mask_legend(model: Model) -> list[tuple[str, str, int]]:
+    imaged = [name for name, source in model.parts.sources.items() if source.start]
+    return [(source, node, value) for source in imaged for node, value in _labels(model, source).items()]
+
+
+def _labels(model: Model, source: str) -> dict[str, int]:
+    from modelgraph.model.masks import label_values
+
+    return label_values(model, source)
+
+
+def _mask(model: Model, source: str, result: Result, case: str, path: Path) -> None:
+    import PIL.Image
+
+    from modelgraph.io.volumes import write_volume
+    from modelgraph.model.masks import label_image
+
+    labels = label_image(model, result, source)
+    if labels.dimension == 2:
+        PIL.Image.fromarray(labels.pixels).save(path)
+    else:
+        write_volume(path, labels)
+
+
+def _overlay(model: Model, source: str, result: Result, case: str, path: Path) -> None:
+    from modelgraph.report.overlay import draw_overlay
+
+    caption = ": ".join(filter(None, [case, result.status, result.message]))
+    draw_overlay(model, result.images[source], source, result.sources[source], None, caption).save(
+        path, compress_level=1
+    )
+
+
+def _pts(source: str, result: Result, case: str, path: Path) -> None:
+    from modelgraph.io.landmarks import write_pts
+
+    write_pts(path, result.sources[source].landmarks)
+
+
+def _slicer(model: Model, source: str, result: Result, case: str, path: Path) -> None:
+    from modelgraph.io.landmarks import write_slicer
+
+    names = [name for *_, name in landmark_labels(model, source)]
+    write_slicer(path, result.sources[source].landmarks, names, result.images[source])
+
+
+def _mesh(model: Model, node: str, result: Result, case: str, path: Path) -> None:
+    from modelgraph.io.meshes import write_mesh
+
+    write_mesh(path, result.nodes[node].landmarks, model.parts.nodes[node].anatomy.faces)

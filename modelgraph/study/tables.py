@@ -1,0 +1,78 @@
+"""The rows of landmarks.csv and cases.csv."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from modelgraph.errors import InputError
+from modelgraph.io.spreadsheet import csv_bytes
+from modelgraph.model import Model
+from modelgraph.model.measuring import Measures
+from modelgraph.model.record import CaseRecord
+
+LANDMARKS, CASES = "landmarks.csv", "cases.csv"
+_OF_MEASURE = ("", "_low", "_high", "_evidence", "_unit")
+
+
+class Tables:
+    def __init__(self, model: Model) -> None:
+        sources = model.parts.sources
+        self.axes = "xyz"[: max(source.dimension for source in sources.values())]
+        self.pairs = list(combinations_with_replacement(range(len(self.axes)), 2))
+        self.labels = {name: landmark_labels(model, name) for name in sources}
+        self.measures = list(Measures(model.graph, model.parts, model.knowledge.groups).names)
+        self.imaged = {name: source.dimension for name, source in sources.items() if source.start}
+
+    def headers(self) -> dict[str, bytes]:
+        covariances = (f"cov_{self.axes[i]}{self.axes[j]}" for i, j in self.pairs)
+        landmarks = ["case", "source", "node", "landmark", *self.axes, "evidence", "radius95", *covariances, "name"]
+        cases = ["case", "status", "message", *(name + end for name in self.measures for end in _OF_MEASURE), "doubt"]
+        for source, dimension in self.imaged.items():
+            columns = ["image", *(f"spacing_{axis}" for axis in "xyz"[:dimension]), "spacing_from"]
+            cases += [f"{source}_{column}" for column in columns] if len(self.imaged) > 1 else columns
+        for column, count in Counter(cases).items():
+            if count > 1:
+                raise InputError(f'{CASES} would have two columns named "{column}". Give the measure another name.')
+        return {LANDMARKS: csv_bytes([landmarks]), CASES: csv_bytes([cases])}
+
+    def rows(self, record: CaseRecord) -> dict[str, bytes]:
+        return {LANDMARKS: csv_bytes(self._landmark_rows(record)), CASES: csv_bytes([self._case_row(record)])}
+
+    def _landmark_rows(self, record: CaseRecord) -> Iterator[Iterable[Any]]:
+        for source, points in record.sources.items():
+            absent = (0, len(self.axes) - points.landmarks.shape[1])  # z, of a 2D source beside a 3D one
+            places = np.pad(points.landmarks, [(0, 0), absent], constant_values=np.nan).round(3).tolist()
+            covariance = np.pad(points.covariance, [(0, 0), absent, absent], constant_values=np.nan)
+            spreads = np.column_stack(
+                [points.radius95.round(3), *(covariance[:, i, j].round(6) for i, j in self.pairs)]
+            )
+            columns = self.labels[source], places, points.evidence.tolist(), spreads.tolist()
+            for (node, index, name), place, evidence, spread in zip(*columns, strict=True):
+                fitted = [*place, evidence, *spread]
+                yield [record.case, source, node, index, *(fitted if node else [None] * len(fitted)), name]
+
+    def _case_row(self, record: CaseRecord) -> list[Any]:
+        row: list[Any] = [record.case, record.status, record.message]
+        for name in self.measures:
+            m = record.intervals.get(name)
+            row += [m.value, m.low, m.high, m.evidence, m.unit] if m else [None] * len(_OF_MEASURE)
+        row.append(round(record.doubt, 3) if np.isfinite(record.doubt) else None)
+        for source, dimension in self.imaged.items():
+            grid = record.grids.get(source)
+            spacing = [*grid.spacing, grid.spacing_from] if grid and grid.spacing_from else [None] * (dimension + 1)
+            row += [record.paths.get(source), *spacing]
+        return row
+
+
+def landmark_labels(model: Model, source: str) -> list[tuple[str, int, str]]:
+    """The node, index and name of each of a source's landmarks. A shared one goes to the first of its nodes by name."""
+    names = {index: name for name, index in model.graph.sources[source].indices.items()}
+    labels = [("", index, names.get(index, "")) for index in range(len(model.parts.sources[source].mean))]
+    generic = model.graph.generic
+    for name, node in reversed(model.parts.nodes_of(source).items()):
+        for own, index in enumerate(node.anatomy.indices.tolist()):
+            labels[index] = (name, own, "") if generic[name].label else (name, index, names.get(index, ""))
+    return labels
