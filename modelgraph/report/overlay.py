@@ -74,7 +74,7 @@ class _Sheet:
             _mark(self.pen, "truth", x, y, self.unit, TRUTH)
 
     def landmarks(self, anatomy: Anatomy, points: Points, colour: str) -> None:
-        shown = np.isfinite(points.landmarks).all(1)
+        shown = np.isfinite(points.landmarks.sum(1))
         if anatomy.faces is not None and points.landmarks.shape[1] == 3:
             shown &= abs(self.pane.heights(points.landmarks)) < abs(self.pane.end - self.pane.start).max() / 150
         points = points[shown]

@@ -38,6 +38,13 @@ def whole(shape: tuple[int, ...]) -> Pane:
     return Pane("", (0, 1), np.full(2, -0.5), np.array(shape[::-1]) - 0.5)
 
 
+def around(points: Array) -> Pane:
+    """For 2D landmarks that have no image."""
+    low, high = np.nanmin(points, 0), np.nanmax(points, 0)
+    margin = 0.2 * (high - low).max() or 1
+    return Pane("", (0, 1), low - margin, high + margin)
+
+
 def slices(points: Array) -> list[Pane]:
     """Squares round the landmarks. They cross at the most central piece of the anatomy, not in a gap between two."""
     points = points[np.isfinite(points).all(1)]

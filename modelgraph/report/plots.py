@@ -20,6 +20,8 @@ from modelgraph.evaluation.cases import CaseScore, known, mean_of
 from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, difference
 from modelgraph.evaluation.statistics import DETECTION_MM
 from modelgraph.io.atomic import replacing
+from modelgraph.report.embedding import without_folders
+from modelgraph.report.tables import p_value
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#0891b2", "#db2777", "#65a30d", "#78716c")
 INK, FAINT = "#1f2937", "#9ca3af"
@@ -104,8 +106,8 @@ def _colour(index: int) -> str:
 
 
 def _wrapped(name: str, width: int = 28) -> str:
-    """Dollar signs are safe under `STYLE`. Long names keep their end, where a swept value is."""
-    name = name.encode(errors="replace").decode()
+    """A long name keeps its end, where a swept value is."""
+    name = without_folders(name).encode(errors="replace").decode()
     return textwrap.fill(name if len(name) <= 3 * width else f"{name[:width]}…{name[-width:]}", width)
 
 
@@ -165,14 +167,10 @@ def _brackets(axes: Axes, evaluations: Sequence[Evaluation], pairs: Sequence[tup
         column += second - first > 1
         colour, top, bottom = INK if found.significant else FAINT, first + 0.05, second - 0.05
         axes.plot(column + np.array([0, 0.15, 0.15, 0]), [top, top, bottom, bottom], color=colour, lw=1)
-        text = f"p\n{p_value(found.p)}\n{'*' if found.significant else 'n.s.'}"
+        text = f"{p_value(found.p)}\n{'*' if found.significant else 'n.s.'}"
         axes.text(column + 0.22, (top + bottom) / 2, text, va="center", size=8, color=colour)
     axes.set(xlim=(-0.05, column + 1), ylim=(len(evaluations) - 0.5, -0.5), xticks=[], yticks=[], frame_on=False)
-    axes.set_xlabel(f"Paired Wilcoxon test\n* significant: p < {SIGNIFICANCE}", size=8)
-
-
-def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"= {p:.3f}"
+    axes.set_xlabel(f"p, paired Wilcoxon test\n* significant: p < {SIGNIFICANCE}", size=8)
 
 
 def _legend(figure: Figure, names: Sequence[str]) -> None:

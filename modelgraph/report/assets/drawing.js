@@ -1,0 +1,46 @@
+// Outlines and marks as SVG. `place` takes a point to the screen.
+
+const pathOf = (points, closed) =>
+  points.length ? `M${points.map(([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}${closed ? "Z" : ""}` : "";
+
+// Of a node's own points. An outline breaks where a point is missing.
+function outlinePath(node, points, place) {
+  return node.outlines
+    .flatMap((run) => {
+      const pieces = [[]];
+      for (const i of node.closed ? [...run, run[0]] : run) {
+        if (isFinitePoint(points[i])) pieces.at(-1).push(place(points[i]));
+        else pieces.push([]);
+      }
+      return pieces.map((piece) => pathOf(piece));
+    })
+    .join("");
+}
+
+// Where a surface crosses the plane in which `height` is 0.
+function cutPath(node, points, height, place) {
+  const heights = points.map(height);
+  return node.faces
+    .map((face) => {
+      const ends = face.flatMap((a, corner) => {
+        const b = face[(corner + 1) % 3];
+        if (heights[a] > 0 === heights[b] > 0) return [];
+        const share = heights[a] / (heights[a] - heights[b]);
+        return [place(points[a].map((value, axis) => value + share * (points[b][axis] - value)))];
+      });
+      return pathOf(ends.filter(isFinitePoint));
+    })
+    .join("");
+}
+
+const EVIDENCE = { s: "seen", w: "weak", p: "predicted", x: "pinned" };
+
+// Kinds differ in shape as well as colour.
+function mark(kind, [x, y], colour) {
+  const common = { class: `mark ${kind}`, transform: `translate(${x} ${y})` };
+  if (kind === "weak") return svg("path", { ...common, d: "M0 -6L5.2 3H-5.2Z", fill: about.colours.weak });
+  if (kind === "pinned") return svg("path", { ...common, d: "M-4 -4H4V4H-4Z", fill: about.colours.pinned });
+  if (kind === "truth") return svg("path", { ...common, d: "M-4 0H4M0 -4V4", stroke: about.colours.truth });
+  if (kind === "predicted") return svg("circle", { ...common, r: 3.6, stroke: colour });
+  return svg("circle", { ...common, r: 3.2, fill: colour });
+}

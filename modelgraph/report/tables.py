@@ -1,0 +1,112 @@
+"""An evaluation's figures, as tables of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, differences
+from modelgraph.evaluation.statistics import DETECTION_MM
+from modelgraph.report.embedding import without_folders
+
+# A summary's key, the column's heading, and the format.
+ERRORS = [
+    ("mean", "Mean", ".2f"),
+    ("median", "Median", ".2f"),
+    ("p95", "95th percentile", ".2f"),
+    ("worst", "Worst", ".2f"),
+    ("start", "At the start", ".2f"),
+    ("curve", "To the curve", ".2f"),
+    ("hausdorff", "Hausdorff", ".2f"),
+    ("dice", "Dice", ".3f"),
+]
+RATES = [
+    ("mean_mm", "Mean, mm", ".2f"),
+    *((f"within_{limit}_mm", f"Within {limit} mm", ".1%") for limit in DETECTION_MM),
+    ("radius95_coverage", "Within radius95", ".1%"),
+    ("review", "Cases for review", ".1%"),
+]
+COUNTS = [("cases", "Cases", "d"), ("failed", "Failed", "d")]
+MEASURES = [
+    ("unit", "Unit", ""),
+    ("cases", "Cases", "d"),
+    ("blank", "Left blank", "d"),
+    ("error", "Mean absolute error", ".3g"),
+    ("bias", "Bias", "+.3g"),
+    ("worst", "Worst", ".3g"),
+    ("coverage", "Inside the 95% interval", ".1%"),
+]
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    labels: int
+    """How many of the first columns are names."""
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def tables(evaluations: Sequence[Evaluation]) -> list[Table]:
+    summaries = {
+        (without_folders(evaluation.name), i): evaluation.summary() for i, evaluation in enumerate(evaluations)
+    }
+    graphs = [([name], summary) for (name, _), summary in summaries.items()]
+
+    def by(key: str) -> list[tuple[list[str], Any]]:
+        rows = [([item, *name], figures) for name, summary in graphs for item, figures in summary[key].items()]
+        return sorted(rows, key=lambda row: row[0][0])
+
+    units = " and ".join(dict.fromkeys(evaluation.units for evaluation in evaluations))
+    about = f"Of each case's mean landmark error, in {units}, over the cases that were fitted."
+    every = [
+        _table("Errors", about, ["Graph"], graphs, COUNTS + ERRORS),
+        _table("Detection", "Shares of the landmarks. A failed case counts as a miss.", ["Graph"], graphs, RATES),
+        _differences(evaluations),
+        _table("Measures", "Against the same measure on the labels.", ["Measure", "Graph"], by("measures"), MEASURES),
+        _table("By node", f"In {units}.", ["Node", "Graph"], by("nodes"), ERRORS),
+        Table("Failed cases", "", 3, ["Graph", "Case", "Cause"], [
+            [*name, case, without_folders(message)] for name, one in graphs for case, message in one["failures"].items()
+        ]),
+    ]  # fmt: skip
+    return [table for table in every if table.rows]
+
+
+def _table(
+    title: str,
+    note: str,
+    labels: list[str],
+    rows: Sequence[tuple[list[str], Mapping[str, Any]]],
+    columns: Sequence[tuple[str, str, str]],
+) -> Table:
+    columns = [column for column in columns if any(column[0] in figures for _, figures in rows)]
+    cells = [
+        [*names, *(format(figures[key], form) if key in figures else "" for key, _, form in columns)]
+        for names, figures in rows
+    ]
+    return Table(title, note, len(labels), [*labels, *(heading for _, heading, _ in columns)], cells)
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _differences(evaluations: Sequence[Evaluation]) -> Table:
+    rows = [
+        [
+            without_folders(found.first),
+            without_folders(found.second),
+            found.of,
+            str(found.subjects),
+            f"{found.median:+.3g}" if np.isfinite(found.median) else "",
+            p_value(found.p),
+            "yes" if found.significant else "no",
+        ]
+        for found in differences(evaluations)
+    ]
+    note = (
+        f"Wilcoxon's signed-rank test over subjects, two-sided. Significant means p < {SIGNIFICANCE}, "
+        "with no correction for the number of pairs."
+    )
+    header = ["From", "To", "Score", "Subjects", "Median change", "p", "Significant"]
+    return Table("Paired differences", note, 3, header, rows)
