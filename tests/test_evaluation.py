@@ -119,8 +119,6 @@ def test_a_sweep_with_a_broken_test_image_reports_every_case(cli, toy_folder, to
     assert (prior["mean"], prior["mean_mm"]) == pytest.approx((distances.mean(), distances.mean() / 2), abs=0.01)
     assert prior["nodes"]["base"]["worst"] == pytest.approx(distances[:, 16:].mean(1).max(), abs=0.01)
     assert prior["start"] > prior["mean"] and prior["dice"] > 0.9
-    gaps = [np.linalg.norm(shapes[:, 0] - shapes[:, 8], axis=1) / 2 for shapes in (found, truth)]
-    assert prior["measures"]["gap"]["bias"] == pytest.approx(np.mean(gaps[0] - gaps[1]), abs=0.01)
 
     table = [row for row in rows(out / "errors.csv") if row["graph"] == prior["graph"]]
     assert list(table[0])[:6] == ["graph", "fold", "case", "node", "landmark", "error"] and len(table) == 6 * 24
@@ -132,6 +130,9 @@ def test_a_sweep_with_a_broken_test_image_reports_every_case(cli, toy_folder, to
     (out / "errors.csv").write_text("the user's notes")
     assert cli("evaluate", data / "graph.yaml", *lists, "-o", out)[0] == 2
     assert (out / "errors.csv").read_text() == "the user's notes"
+
+    gaps = [np.linalg.norm(shapes[:, 0] - shapes[:, 8], axis=1) / 2 for shapes in (found, truth)]
+    assert prior["measures"]["gap"]["bias"] == pytest.approx(np.mean(gaps[0] - gaps[1]), abs=0.01)
 
 
 def test_cross_validation_prints_tables_of_every_case(cli, toy_folder, tmp_path):

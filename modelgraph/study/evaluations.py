@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import yaml
 
 from modelgraph.errors import refuse
 from modelgraph.evaluation.cases import mean_of
-from modelgraph.evaluation.outcome import Evaluation, summaries
+from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.report.page import write_report
 from modelgraph.report.plots import write_plots
@@ -38,12 +39,9 @@ def write_evaluations(folder: OutputFolder, evaluations: Sequence[Evaluation]) -
     """In place of an earlier evaluation's files."""
     for name in folder.claimed():
         folder.remove(name)
-    rows: list[Iterable[Any]] = [
-        (row for one in evaluations for row in of(one)) for of in (_error_rows, _score_rows, _measure_rows)
-    ]
-    folds = ((k, case, role) for k, fold in _all_folds(evaluations) for role in fold for case in fold[role])
-    for (name, header), body in zip(_HEADERS.items(), [*rows, folds], strict=True):
-        folder.put(name, (csv_bytes([row]) for part in ([header], body) for row in part))
+    bodies = [chain.from_iterable(map(rows, evaluations)) for rows in (_error_rows, _score_rows, _measure_rows)]
+    for (name, header), body in zip(_HEADERS.items(), [*bodies, _fold_rows(evaluations)], strict=True):
+        folder.put(name, (csv_bytes([row]) for row in chain([header], body)))
     folder.put(SUMMARY, [json.dumps(summaries(evaluations), indent=2).encode()])
     for one in evaluations:
         text = yaml.safe_dump(one.graph.as_mapping(), sort_keys=False, default_flow_style=None, allow_unicode=True)
@@ -67,10 +65,11 @@ def _graph_file(name: str) -> str:
     return f"graphs/{file_name(name)}.yaml"
 
 
-def _all_folds(evaluations: Sequence[Evaluation]) -> Iterator[tuple[int, dict[str, list[str]]]]:
+def _fold_rows(evaluations: Sequence[Evaluation]) -> Iterator[list[Any]]:
+    """A case is listed if any graph has it."""
     for number, folds in enumerate(zip(*(one.folds for one in evaluations), strict=True)):
-        train, test = (sorted({case for cases in side for case in cases}) for side in zip(*folds, strict=True))
-        yield number, {"train": train, "test": test}
+        for role, lists in zip(Fold._fields, zip(*folds, strict=True), strict=True):
+            yield from ([number, case, role] for case in sorted(set(chain(*lists))))
 
 
 def _error_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
