@@ -1,11 +1,13 @@
 """A stream of cases shared among processes. Part of a fit is Python, so threads would wait for each other."""
 
 import logging
+import math
 import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
@@ -20,6 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FEW = 4  # cases, for which starting processes does not pay
+WORTH_SPAWNING = 10  # seconds of work, where each process must start Python and load the model anew
 DIED = "the process that worked on it died. It may have run out of memory."
 
 _job: Any = None  # in a worker: the work, and what its items share
@@ -29,12 +32,18 @@ def in_processes(
     work: Callable[[S, T], R], shared: S, items: Sequence[T], lost: Callable[[T, Exception], R], jobs: int | None = None
 ) -> Generator[R, None, None]:
     """`work(shared, item)` for each item, as they finish. `lost` stands in for an item that kills its process."""
-    jobs = min(jobs or cores(), len(items) - 1)
-    if jobs < 2 or len(items) <= FEW:
-        yield from (work(shared, item) for item in items)
-        return
-    waiting = deque(items)
-    yield work(shared, waiting.popleft())  # so that kernels are compiled once, and forked workers have them loaded
+    waiting, quickest = deque(items), math.inf
+    alone = (jobs or cores()) < 2 or len(items) <= FEW
+    # The first item is done here, so that kernels are compiled once and forked workers have them loaded.
+    while waiting:
+        started = time.perf_counter()
+        result = work(shared, waiting.popleft())
+        quickest = min(quickest, time.perf_counter() - started)
+        yield result
+        is_long = len(items) - len(waiting) > 1 and quickest * len(waiting) > WORTH_SPAWNING
+        if not alone and (jobs or _can_fork() or is_long):
+            break
+    jobs = min(jobs or cores(), len(waiting))
     while waiting:
         suspects = []
         with _pool(jobs, work, shared) as submit:
@@ -67,13 +76,21 @@ def as_finished(submit: Callable[[T], Future], waiting: deque[T], window: int) -
             yield running.pop(future), future
 
 
+def _can_fork() -> bool:
+    """A forked worker starts at once and shares the model's memory, but another thread's locks stay held in it."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
 @contextmanager
 def _pool(jobs: int, work: Callable[..., Any], shared: Any) -> Iterator[Callable[[Any], Future]]:
-    # A forked worker starts at once and shares the model's memory, but another thread's locks would stay held in it.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    context = multiprocessing.get_context("fork" if can_fork else "spawn")
+    context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
     pool = ProcessPoolExecutor(jobs, context, _start, (work, shared))
     try:
+        greetings = [pool.submit(int) for _ in range(jobs)]
+        if greetings[0].exception():
+            raise InputError(
+                'worker processes cannot start. Guard the script with `if __name__ == "__main__":`, or use one job.'
+            )
         yield lambda item: pool.submit(_run, item)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -102,8 +102,8 @@ def test_a_sweeps_values_are_cut_outside_brackets():
 def test_a_sweep_with_a_broken_test_image_reports_every_case(cli, toy_folder, toy_model, tmp_path, monkeypatch):
     data, out = shutil.copytree(toy_folder, tmp_path / "data"), tmp_path / "out"
     (data / "images" / "c29.png").write_bytes(b"broken")
-    loads, load = [], comparison.load_dataset
-    monkeypatch.setattr(comparison, "load_dataset", lambda *given: loads.append(load(*given)) or loads[-1])
+    loads, load = [], comparison.examine
+    monkeypatch.setattr(comparison, "examine", lambda *a, **k: loads.append(a) or load(*a, **k))
     monkeypatch.setattr("modelgraph.training.cache.Cache.put", lambda *_: pytest.fail("a node was trained again"))
     lists = ["--train", data / "train.txt", "--test", data / "test.txt", "--jobs", 1]
     options = ["--sweep", "nodes.layout.coupling=prior,drive", "--set", "measures.gap=distance(xray[0], xray[8])"]
@@ -127,8 +127,9 @@ def test_a_sweep_with_a_broken_test_image_reports_every_case(cli, toy_folder, to
     assert modelgraph.load_graph(out / "graphs" / "toys coupling=drive.yaml").connecting["layout"].coupling == "drive"
     assert (out / "report.html").exists() and list((out / "plots").glob("*.png"))
 
+    assert "holds an evaluation of other graphs" in cli("evaluate", data / "graph.yaml", *lists, "-o", out)[2]
     (out / "errors.csv").write_text("the user's notes")
-    assert cli("evaluate", data / "graph.yaml", *lists, "-o", out)[0] == 2
+    assert cli("evaluate", data / "graph.yaml", *lists, *options, "-o", out)[0] == 2
     assert (out / "errors.csv").read_text() == "the user's notes"
 
     gaps = [np.linalg.norm(shapes[:, 0] - shapes[:, 8], axis=1) / 2 for shapes in (found, truth)]
@@ -141,6 +142,6 @@ def test_cross_validation_prints_tables_of_every_case(cli, toy_folder, tmp_path)
     graph = toy_folder / "graph.yaml"
     status, printed, _ = cli("evaluate", graph, graph, "--folds", 2, "--cases", cases, *quick)
     sections = {lines[0]: lines[1:] for text in printed.strip().split("\n\n") if (lines := text.splitlines())}
-    assert status == 0 and sections["Cases, confidence and time"][1].split()[:3] == ["toys", "14", "0"]
+    assert status == 0 and sections["Error of a case, in px"][1].split()[:3] == ["toys", "14", "0"]
     assert len(sections["By node, in px"]) == 1 + 3 * 2
     assert sections["Wilcoxon's signed-rank test"][1].startswith("toys (2)  toys")

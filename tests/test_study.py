@@ -15,6 +15,7 @@ import modelgraph
 from modelgraph.io.landmarks import read_landmarks
 from modelgraph.model import Model
 from modelgraph.study import fit_study
+from modelgraph.study.finding import cases_in
 from modelgraph.study.folder import output_folder
 
 PROJECT = Path(__file__).parent.parent
@@ -94,15 +95,17 @@ def test_cases_are_named_by_folder_file_and_pattern(fit, images, out):
 def test_bad_cases_fail_alone_and_are_tried_again(fit, images, out, monkeypatch):
     good = (images / "a.png").read_bytes()
     (images / "a.png").write_bytes(good[:300])
+    (images / "link.png").symlink_to("gone.png")
     original = Model.fit
     with monkeypatch.context() as patch:
         patch.setattr(Model, "fit", lambda self, *a, **k: 1 / 0 if k["case"] == "b" else original(self, *a, **k))
         status, _, errors = fit(images, images / "typo.png")
     assert status == 1 and "Traceback" not in errors
-    assert [case for case, status in statuses(out).items() if status == "failed"] == ["a", "b", "typo"]
+    assert [case for case, status in statuses(out).items() if status == "failed"] == ["a", "b", "link", "typo"]
     assert "a.png" in rows(out / "cases.csv")[0]["message"] and "ZeroDivisionError" in errors
     assert {row["case"] for row in rows(out / "landmarks.csv")} == {"c"}
     (images / "a.png").write_bytes(good)
+    (images / "link.png").unlink()
     assert fit(images)[0] == 0
     assert list(statuses(out)) == ["a", "b", "c"] and len(points(out, "a")) == 24
 
@@ -268,6 +271,7 @@ def test_a_killed_run_resumes_with_every_finished_case(fit, toy_folder, toy_mode
     script = f"""
 import os, sys
 from modelgraph.cli import main
+from modelgraph.study.finding import cases_in
 from modelgraph.study.folder import OutputFolder
 append, count = OutputFolder.append, iter(range(999))
 def append_or_die(self, name, chunk):
@@ -287,3 +291,39 @@ main(sys.argv[1:])
     assert len(fitted) == 20 and not finished & set(fitted)
     fit_study(toy_model_file, toy_folder / "images", straight := out.parent / "straight", jobs=1)
     assert visible(out) == visible(straight)
+
+
+def test_sources_pair_by_case_and_one_may_be_absent(cli, toy_folder, images, out, tmp_path):
+    source = toys.graph()["sources"]["xray"]
+    nodes = {
+        "a": {"kind": "generic", "source": "one", "landmarks": "0..7"},
+        "b": {"kind": "generic", "source": "two", "landmarks": "8..15"},
+        "link": {"kind": "connecting", "connects": ["a", "b"]},
+        "both": {"kind": "supervising", "children": ["a", "b", "link"]},
+    }
+    sources = {"one": source | {"frame": "f", "names": {"tip": 2}}, "two": source | {"frame": "f"}}
+    graph = toys.graph(root=str(toy_folder), sources=sources, nodes=nodes, start="mean")
+    graph["defaults"]["generic"]["appearance"]["starts"] = 100
+    modelgraph.train(graph, [f"c{number:02}" for number in range(10)]).save(model := tmp_path / "two.mgmodel")
+    (second := tmp_path / "second").mkdir()
+    shutil.copy(images / "b.png", second / "b_two.png")
+    assert "several sources" in cli("fit", model, images, "-o", out)[2]
+    given = ["--source", f"one={images}/{{case}}.png", "--source", f"two={second}/{{case}}_two.png"]
+    assert cli("fit", model, *given, "-o", out, "--write", "masks")[0] == 0
+    assert [row["two_image"] for row in rows(out / "cases.csv")] == ["", str(second / "b_two.png"), ""]
+    table = {(row["case"], row["source"], int(row["landmark"])): row for row in rows(out / "landmarks.csv")}
+    assert table["a", "two", 8]["evidence"] == "predicted" != table["b", "two", 8]["evidence"]
+    assert (table["a", "one", 2]["name"], table["a", "one", 8]["x"], len(table)) == ("tip", "", 3 * 2 * 24)
+    assert [path.name for path in (out / "masks" / "two").iterdir()] == ["b.png"]
+
+
+def test_volumes_and_dicom_series_are_found_in_folders(tmp_path, out):
+    for name in ("p1/series/1", "p1/series/2", "p2.nii.gz", "p3/scan.mhd", "p3/scan.raw", "p3/preview.png"):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(bytes(128) + b"DICM" * ("series" in name))
+    found = dict(cases_in(str(tmp_path), 3, out))
+    assert found == {
+        "p1/series": tmp_path / "p1/series",
+        "p2": tmp_path / "p2.nii.gz",
+        "p3/scan": tmp_path / "p3/scan.mhd",
+    }

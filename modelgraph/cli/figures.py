@@ -13,7 +13,8 @@ _ERRORS = {key: (key, ".2f") for key in ("mean", "median", "p95", "worst", "star
 _OUTLINES = {"curve": ("curve", ".2f"), "hausdorff": ("Hausdorff", ".2f"), "dice": ("Dice", ".3f")}
 _IN_MM = {"mean_mm": ("mean mm", ".2f")} | {f"within_{mm}_mm": (f"≤ {mm} mm", ".1%") for mm in (2, 2.5, 3, 4)}
 _COVERAGE = {"radius95_coverage": ("in radius95", ".1%")}
-_COUNTS = {"cases": ("cases", "d"), "failed": ("failed", "d"), "review": ("review", ".1%")}
+_COUNTS = {"cases": ("cases", "d"), "failed": ("failed", "d")}
+_REVIEW = {"review": ("review", ".1%")}
 _TIMES = {"train_seconds": ("train s", ".1f"), "fit_seconds": ("fit s", ".3f")}
 _MEASURES = {"unit": ("unit", ""), "cases": ("cases", "d"), "blank": ("blank", "d")}
 _MEASURES |= {"error": ("error", ".4g"), "bias": ("bias", "+.4g"), "worst": ("worst", ".4g")}
@@ -31,13 +32,13 @@ def print_figures(graphs: Sequence[Figures]) -> None:
         names = dict.fromkeys(name for one in graphs for name in one[key])
         return [([name, one["graph"]], one[key][name]) for name in names for one in graphs if name in one[key]]
 
-    _section(f"Error of a case, in {units}", ["graph"], whole, _ERRORS | _OUTLINES)
+    _section(f"Error of a case, in {units}", ["graph"], whole, _COUNTS | _ERRORS | _OUTLINES)
     _section("Landmarks in mm", ["graph"], whole, _IN_MM)
     _section(f"By node, in {units}", ["node", "graph"], inner("nodes"), _ERRORS | _OUTLINES)
     if any(len(one["sources"]) > 1 for one in graphs):
         _section(f"By source, in {units}", ["source", "graph"], inner("sources"), _ERRORS | _IN_MM | _COVERAGE)
     _section("Measures", ["measure", "graph"], inner("measures"), _MEASURES)
-    _section("Cases, confidence and time", ["graph"], whole, _COUNTS | _COVERAGE | _TIMES)
+    _section("Confidence and time", ["graph"], whole, _REVIEW | _COVERAGE | _TIMES)
     tests = [
         ([one["graph"], test["graph"]], test | {"verdict": "significant" if test["significant"] else "not significant"})
         for one in graphs

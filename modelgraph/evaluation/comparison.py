@@ -1,5 +1,6 @@
 """Training and fitting several graphs on the same folds."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from os import PathLike
@@ -10,9 +11,10 @@ from modelgraph.evaluation.folds import Folds, cross_folds, given_fold, joint_su
 from modelgraph.evaluation.outcome import Evaluation, Fold
 from modelgraph.evaluation.trials import Data, Experiment, Trial
 from modelgraph.evaluation.variants import GivenGraph, Variant, variants_of
+from modelgraph.model.model import leaves_of
 from modelgraph.progress import track
 from modelgraph.spec import Graph
-from modelgraph.training.loading import load_dataset
+from modelgraph.training.loading import Exclusions, examine
 
 
 def evaluate(
@@ -25,7 +27,7 @@ def evaluate(
     sweep: Mapping[str, Iterable[Any]] | None = None,
     settings: Iterable[str] = (),
     root: str | PathLike[str] | None = None,
-    exclude: Mapping[str, Iterable[str]] | None = None,
+    exclude: Exclusions | None = None,
     cache: bool = True,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -40,44 +42,52 @@ def evaluate(
     if (known or held) if folds is not None else (not known or not held or cases is not None):
         raise InputError("give either --train and --test, each with some cases, or --folds, which --cases may limit.")
     graph_list = [variant.plan.graph for variant in variants]
+    refuse(
+        graph.fault(("sources",), "none has images, so there is nothing to fit and score.")
+        for graph in graph_list
+        if not any(source.images for source in graph.sources.values())
+    )
     if folds is None:
         subjects = joint_subjects([(graph, known + held) for graph in graph_list])
         splits = [given_fold(subjects, known, held)]
-        data = _data_of(variants, known, held)
+        data = _data_of(variants, known, held, exclude or {})
     else:
-        data = _data_of(variants, None if cases is None else list(cases), [])
+        data = _data_of(variants, None if cases is None else list(cases), [], exclude or {})
         subjects = joint_subjects([(graph, one.dataset.cases) for graph, one in zip(graph_list, data, strict=True)])
         splits = cross_folds(subjects, folds, graph_list[0].seed)
-    excluded = {case: [nodes] if isinstance(nodes, str) else list(nodes) for case, nodes in (exclude or {}).items()}
-    experiment = Experiment(variants, data, splits, subjects, excluded, cache, 1 if scheduler else jobs)
-    experiment.check_exclusions()
+    experiment = Experiment(variants, data, splits, subjects, cache, 1 if scheduler else jobs)
     return _gathered(variants, len(splits), _trials(experiment, scheduler))
 
 
-def _data_of(variants: Sequence[Variant], known: list[str] | None, held: list[str]) -> list[Data]:
+def _data_of(variants: Sequence[Variant], known: list[str] | None, held: list[str], exclude: Exclusions) -> list[Data]:
     """Graphs that read the same files share one copy of them."""
     loaded: dict[str, Data] = {}
     keys = []
-    for graph in (variant.plan.graph for variant in variants):
+    for name, plan, *_ in variants:
+        graph = plan.graph
+        try:
+            hidden = [sorted(leaves_of(plan, nodes)) for nodes in exclude.values()]
+        except InputError as error:
+            raise InputError(f"--exclude: in {name}, {error}") from error
         used = sorted({graph.source_of(node) for node in graph.generic.values()})
-        keys.append(key := repr([graph.root, *((name, graph.sources[name].model_dump_json()) for name in used)]))
+        keys.append(key := repr([graph.root, hidden, *((n, graph.sources[n].model_dump_json()) for n in used)]))
         if key not in loaded:
-            loaded[key] = _load(graph, known, held)
+            loaded[key] = _load(graph, known, held, exclude)
     return [loaded[key] for key in keys]
 
 
-def _load(graph: Graph, known: list[str] | None, held: list[str]) -> Data:
+def _load(graph: Graph, known: list[str] | None, held: list[str], exclude: Exclusions) -> Data:
     """A fault in a case that is only tested fails that case. One in a training case stops everything."""
-    try:
-        return Data(load_dataset(graph, None if known is None else known + held), {})
-    except InputError as error:
-        prefixes = {f'case "{case}": ': case for case in held}
-        cut = [fault.partition('": ') for fault in error.faults]
-        refuse("".join(parts) for parts in cut if parts[0] + parts[1] not in prefixes)
-        faults = {prefixes[start + end]: fault for start, end, fault in cut}
-        if len(faults) == len(held):
-            raise
-    return Data(load_dataset(graph, [*(known or []), *(case for case in held if case not in faults)]), faults)
+    dataset, faults, warnings = examine(graph, None if known is None else known + held, exclude=exclude)
+    for warning in warnings:
+        logging.getLogger(__name__).warning("warning: %s", warning)
+    tested = {f'case "{case}': case for case in held}
+    cut = [fault.partition('": ') for fault in faults]
+    refuse("".join(parts) for parts in cut if parts[0] not in tested)
+    failures = {tested[start]: cause for start, _, cause in cut}
+    if len(failures) == len(held):
+        refuse(faults)
+    return Data(dataset, failures)
 
 
 def _trials(experiment: Experiment, scheduler: str | None) -> list[Trial]:

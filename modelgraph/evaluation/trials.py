@@ -20,14 +20,14 @@ from modelgraph.model.measuring import Measures
 from modelgraph.model.record import CaseRecord
 from modelgraph.progress import track
 from modelgraph.training.dataset import Dataset, Labelled
-from modelgraph.training.training import train_on, with_exclusions
+from modelgraph.training.training import train_on
 from modelgraph.workers import in_processes
 
 
 class Data(NamedTuple):
     dataset: Dataset
     faults: Mapping[str, str]
-    """Why each unreadable test case is not in the dataset."""
+    """What is wrong with each test case that cannot be scored."""
 
 
 class Trial(NamedTuple):
@@ -48,23 +48,11 @@ class Experiment:
     """Each variant's."""
     folds: Sequence[Fold]
     subjects: Mapping[str, str]
-    exclude: Mapping[str, list[str]]
     cache: bool
     jobs: int | None
 
-    def check_exclusions(self) -> None:
-        """Of every graph, before the first is trained."""
-        for index, variant in enumerate(self.variants):
-            try:
-                self._dataset(index)
-            except InputError as error:
-                raise InputError(f"--exclude: in {variant.name}, {error}") from error
-
-    def _dataset(self, index: int) -> Dataset:
-        return with_exclusions(self.variants[index].plan, self.data[index].dataset, self.exclude)
-
     def trial(self, number: int, index: int) -> Trial:
-        dataset, faults = self._dataset(index), self.data[index].faults
+        dataset, faults = self.data[index]
         present = {*dataset.cases, *faults}
         fold = Fold(*([case for case in side if case in present] for side in self.folds[number]))
         started = time.perf_counter()

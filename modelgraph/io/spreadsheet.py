@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -35,23 +35,17 @@ def _cell(value: Any) -> Any:
     return guarded(value) if isinstance(value, str) else value
 
 
-def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
-    """In UTF-8. Numbers get up to eight digits. NaN and None are blank."""
-    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode("utf-8", "backslashreplace")
-
-
-def write_rows(file: IO[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Numbers get up to eight digits. NaN and None are blank."""
-    csv.writer(file).writerows(map(_cell, row) for row in rows)
-
-
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:
-    write_rows(text := io.StringIO(), rows)
+    """Numbers get up to eight digits. NaN and None are blank."""
+    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
 
 
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    return csv_text(rows).encode("utf-8", "backslashreplace")  # a file's name need not be Unicode
+
+
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """In UTF-8, whole or not at all."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        write_rows(file, chain([header], rows))
+    """Whole or not at all."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(csv_bytes([row]) for row in chain([header], rows))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from modelgraph.errors import refuse
+from modelgraph.errors import InputError, refuse
 from modelgraph.evaluation.cases import mean_of
 from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
 from modelgraph.io.spreadsheet import csv_bytes
@@ -31,8 +31,15 @@ _HEADERS = {
 
 def check_room(folder: OutputFolder, graph_names: Iterable[str]) -> None:
     """Before the work, so that none of it is wasted."""
+    graphs = list(map(_graph_file, graph_names))
+    others = [name for name in folder.claimed() if name.startswith("graphs/") and name not in graphs]
+    if not folder.overwrite and any((folder.path / name).exists() for name in others):
+        raise InputError(
+            f"{folder.path}: holds an evaluation of other graphs, such as {Path(others[0]).stem}. "
+            "Choose another folder, or discard it with --overwrite."
+        )
     plots = [f"plots/{path.name}" for path in (folder.path / "plots").glob("*.png")]
-    refuse(folder.in_the_way([*_HEADERS, SUMMARY, REPORT, *map(_graph_file, graph_names), *plots]))
+    refuse(folder.in_the_way([*_HEADERS, SUMMARY, REPORT, *graphs, *plots]))
 
 
 def write_evaluations(folder: OutputFolder, evaluations: Sequence[Evaluation]) -> None:

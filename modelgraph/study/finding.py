@@ -6,7 +6,7 @@ from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
-from modelgraph.io.images import case_name, is_image
+from modelgraph.io.images import IMAGE_SUFFIXES, case_name, is_image
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.io.volumes import VOLUME_SUFFIXES
 from modelgraph.model import Model
@@ -39,7 +39,7 @@ def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str
     found: Found = {}
     faults = []
     for source, item in given:
-        for case, path in _named(item, model.parts.sources[source].dimension, output):
+        for case, path in cases_in(item, model.parts.sources[source].dimension, output):
             other = found.setdefault(case, {}).setdefault(source, absolute := os.path.abspath(path))
             if other != absolute and os.path.realpath(other) != os.path.realpath(path):
                 faults.append(
@@ -48,19 +48,19 @@ def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str
                 )
             if {"", ".", ".."} & set(case.replace(os.sep, "/").split("/")):
                 faults.append(f'{path}: "{case}" cannot be the name of a case. Rename the file.')
-    refuse(faults)
+    refuse(faults if found else ["only folders of results match."])
     if not images and all(os.path.isfile(item) for item in by_source.values()):
         # One file for each source is one case, whatever the files are called.
         return {next(iter(found)): {source: path for paths in found.values() for source, path in paths.items()}}
     return dict(sorted(found.items()))
 
 
-def _named(item: str, dimension: int, output: Path) -> Iterable[tuple[str, Path]]:
+def cases_in(item: str, dimension: int, output: Path) -> Iterable[tuple[str, Path]]:
     path = Path(item)
     if "{case}" in item:
         if not (matches := find_cases(os.path.expanduser(item))):
             raise InputError(f"{item}: no file matches this pattern.")
-        return matches.items()
+        return [(case, match) for case, match in matches.items() if not os.path.isdir(match / STATE)]
     if not path.is_dir():
         return [(case_name(path), path)]
     if not (inside := list(_walk(path, "", dimension, os.path.realpath(output), ()))):
@@ -75,13 +75,18 @@ def _walk(folder: Path, prefix: str, dimension: int, output: str, above: tuple[s
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}.") from error
+        if not prefix:
+            raise InputError(f"{folder}: cannot be read: {error.strerror}.") from error
+        yield prefix.rstrip("/"), folder  # as a case that fails, so that its images are not missed unnoticed
+        return
     skipped = _DRAWN if STATE in names or real == output else ()
     is_series = False
     for path in (folder / name for name in names if not name.startswith(".") and name not in skipped):
-        if path.is_dir():
+        if os.path.isdir(path):
             yield from _walk(path, f"{prefix}{path.name}/", dimension, output, (*above, real))
-        elif path.name.lower().endswith(VOLUME_SUFFIXES) or (dimension == 2 and is_image(path)):
+        elif path.name.lower().endswith(IMAGE_SUFFIXES if dimension == 2 else VOLUME_SUFFIXES) or (
+            dimension == 2 and is_image(path)
+        ):
             yield prefix + case_name(path), path
         elif dimension == 3 and not is_series and path.suffix.lower() not in PICTURE_SUFFIXES and is_image(path):
             is_series = True
