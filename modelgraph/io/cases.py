@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.images import case_name, is_image
-from modelgraph.io.table import CASE_COLUMNS, heading, read_table
+from modelgraph.io.table import CASE_COLUMNS, TITLE_ROWS, heading, read_table
 from modelgraph.io.text import read_text
 
 _NODE_COLUMNS = ("node", "nodes")
@@ -54,7 +54,7 @@ def read_case_list(path: Path) -> list[str]:
     text = read_text(path)
     lines = [line.strip().rstrip(",;").strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not re.match(r"#(\s|#|$)", line)]
-    if lines and _names_cases(list(map(heading, re.split("[,;\t|]", lines[0])))):
+    if any(_names_cases(list(map(heading, re.split("[,;\t|]", line)))) for line in lines[:TITLE_ROWS]):
         table = read_table(path, _names_cases, text)
         cases = table.filled(table.column(*CASE_COLUMNS, "cases"), "case")
     else:

@@ -24,6 +24,7 @@ CASE_COLUMNS = (
     *("case", "case_id", "caseid", "case_name", "image", "image_name", "image_id", "filename", "file_name", "file"),
     *("specimen", "subject", "patient", "id"),
 )
+_SUMMARIES = ("total", "grand_total", "sum", "average")
 _GROUPED = re.compile(r"[+-]?[1-9]\d?([.,])\d{3}")  # 1,234 may be a thousand and more, or one and a bit
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
@@ -135,6 +136,12 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 def _squared(path: Path, separator: str, header: list[str], rows: list[Row]) -> Table:
     rows = [(line, cells) for line, cells in rows if not _is_comment(cells)]
+    if rows and heading(next(filter(None, rows[-1][1]))) in _SUMMARIES:
+        rows.pop()
+    while (
+        not header and len(rows) > 1 and _used(rows[0][1]) == 1 < _used(rows[-1][1]) and number(rows[0][1][0]) is None
+    ):
+        rows.pop(0)  # a title
     if header:
         width = _used(header)
     else:  # a missing last landmark leaves cells empty, but so does a spreadsheet's margin

@@ -16,14 +16,16 @@ Fault = Callable[[str, str], None]
 """Takes a case and what is wrong with its file."""
 
 
-def in_one_order(cases: Mapping[str, Landmarks], listed: Sequence[str], fault: Fault) -> dict[str, Landmarks]:
+def in_one_order(cases: Mapping[str, Landmarks], indices: Mapping[str, int], fault: Fault) -> dict[str, Landmarks]:
     """Named landmarks go in the order of the source's `names`, else in the order that most cases have."""
     keys = {names: _keys(names) for names in {marks.names for marks in cases.values()}}
     orders = Counter(keys[marks.names] for marks in cases.values() if marks.names)
     if not orders:
         return dict(cases)
+    listed = sorted(indices, key=indices.__getitem__)
     wanted = _keys(listed)
-    stated = any(2 * len(set(order) & set(wanted)) > len(order) for order in orders)
+    complete = sorted(indices.values()) == list(range(len(listed))) and len(listed) >= len(orders.most_common(1)[0][0])
+    stated = complete and any(2 * len(set(order) & set(wanted)) > len(order) for order in orders)
     if not stated:
         members = Counter(frozenset(order) for order in orders.elements())
         usual = members.most_common(1)[0][0]
@@ -36,6 +38,10 @@ def in_one_order(cases: Mapping[str, Landmarks], listed: Sequence[str], fault: F
             fault(case, f"has its landmarks in another order than other cases, and no order is the usual one. {advice}")
             return {}
     places = {key: place for place, key in enumerate(wanted)}
+    for name, key in zip(listed, _keys(listed), strict=True):
+        if places.get(key, indices[name]) != indices[name]:
+            case = next(case for case, marks in cases.items() if keys[marks.names] == wanted)
+            fault(case, f'has "{name}" as landmark {places[key]}, but the source\'s `names` make it {indices[name]}.')
     ordered = {}
     for case, marks in cases.items():
         own = keys[marks.names]

@@ -10,7 +10,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.landmarks.marks import Landmarks, named
 from modelgraph.io.landmarks.tables import case_of_image
 
-_TRACED = ("point", "points", "line", "linestrip", "polygon")
+_AREAS = ("rectangle", "oriented_rectangle", "circle", "mask")
 
 
 def read_ljson(path: Path, document: dict[str, Any]) -> Landmarks:
@@ -32,7 +32,7 @@ def read_labelme(document: dict[str, Any]) -> Landmarks:
     """Points, lines and polygons. The corners of boxes and circles are not landmarks."""
     points, names = [], []
     for shape in document["shapes"]:
-        if (shape.get("shape_type") or "polygon") in _TRACED:
+        if shape.get("shape_type") not in _AREAS:
             label, count = str(shape["label"]).strip(), len(shape["points"])
             points += shape["points"]
             names += [label] if count == 1 else [f"{label} {place}" for place in range(count)]

@@ -13,7 +13,7 @@ from modelgraph.io.table import number
 
 
 def is_pts(text: str) -> bool:
-    return bool(re.search(r"(?im)^\s*(\{|n_points\s*:)", text[:2000]))
+    return bool(re.search(r"(?i)(^|[\r\n])[ \t]*(\{|n_points\s*:)", text[:2000]))
 
 
 def read_pts(path: Path, text: str) -> Landmarks:

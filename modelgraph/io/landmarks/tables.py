@@ -19,6 +19,7 @@ _WIDE = [
     re.compile(pattern + _UNITS)
     for pattern in (r"(?P<name>.+_|.*\d)(?P<axis>[xyz])", r"(?P<axis>[xyz])(?P<name>_.+?|\d+)")
 ]
+_NOT_A_POINT = re.compile("spacing|size|scale|resolution|pixel|offset")
 _NUMBER_COLUMNS = (
     *("landmark", "landmark_id", "landmark_index", "index", "idx", "point", "point_id", "point_index"),
     *("number", "no", "lm", "keypoint", "id"),
@@ -68,7 +69,7 @@ def _wide_columns(header: Sequence[str]) -> dict[str, list[tuple[str, int, str |
     """For each landmark that has an x and a y: each column's axis, place and units."""
     found: dict[str, list[tuple[str, int, str | None]]] = {}
     for place, name in enumerate(header):
-        if match := _WIDE[0].fullmatch(name) or _WIDE[1].fullmatch(name):
+        if (match := _WIDE[0].fullmatch(name) or _WIDE[1].fullmatch(name)) and not _NOT_A_POINT.search(match["name"]):
             found.setdefault(match["name"].strip("_"), []).append((match["axis"], place, match["units"]))
     return {name: sorted(axes) for name, axes in found.items() if {"x", "y"} <= {axis for axis, _, _ in axes}}
 

@@ -84,15 +84,20 @@ class _Population:
         self.deviations = _rms(distances)
         """As the case is, and mirrored."""
         self.usual = max(float(_median(self.deviations.min(0))), 0.01)
-        extents = np.linalg.svd(self.mean, compute_uv=False)
-        self.has_hand = len(self.mean) > 4 and bool(extents[-1] > 1.5 * self.usual * extents[0])
-        """Whether a reflection cannot be a variation, as it can of a curve that bends either way."""
         apart = _lengths(self.mean[:, None] - self.mean)
         self.neighbours = np.argsort(apart, 1)[:, 1:4]
         self.points = self._steadied(self.shapes)
+        self.has_hand = self._has_hand()
         steps = self._steps(self.points)
         self.usual_steps = np.fmax(_median(steps), max(float(_median(steps.ravel())), 0.005))
         self.oddness = steps / self.usual_steps
+
+    def _has_hand(self) -> bool:
+        """Whether no shape comes near to flat. A curve that bends either way does, and is its own reflection."""
+        extents = np.sort(np.linalg.svd(np.nan_to_num(self.points), compute_uv=False)[:, -1])
+        thin, usual = extents[[len(extents) // 10, len(extents) // 2]] / np.sqrt(len(self.mean))
+        least = 1.5 * self.usual if len(extents) >= 10 else max(1.5 * self.usual, 0.15)
+        return len(self.mean) > 4 and bool(thin > 0.6 * usual and usual > least)
 
     def _steadied(self, shapes: Array) -> Array:
         """Aligned with little weight on points that are far out, so that these do not drag the rest."""
