@@ -14,6 +14,7 @@ import PIL.ImageSequence
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.images import read_image
+from modelgraph.io.npy import read_npy
 
 POINTS = 400  # kept of a map, so that the cost of a look does not grow with its resolution
 BACKGROUND = 0.05  # of a map's peak
@@ -73,7 +74,7 @@ def _only_array(path: Path) -> Array:
             raise ValueError(f"it holds {len(members)} arrays. Save one stack, with the landmarks first.")
         _within_limit(members[0].file_size // 4)
         with archive.open(members[0]) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+            return read_npy(member, members[0].file_size)
 
 
 def _within_limit(values: int) -> None:

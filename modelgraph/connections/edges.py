@@ -8,10 +8,12 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from modelgraph.arrays import Array
-from modelgraph.connections.protocol import Member, Parameters, Samples, in_frames, sampled
+from modelgraph.connections.protocol import Member, Parameters, Samples, by_frame, in_frames, sampled
+from modelgraph.kernels.pose import POSE
+from modelgraph.shape.pose import TRANSLATION, matrix, radius
 from modelgraph.shape.tape import Slots, Tape
 
-COMPARED = 8  # principal directions of a member that its mutual information counts
+COMPARED = 8  # the most principal directions of a member's shape that its mutual information counts
 
 
 def directed_edges(
@@ -51,13 +53,37 @@ def _learned_tree(members: Sequence[Member], samples: Samples) -> list[tuple[int
         return [piece for pose, own in zip(poses, parameters, strict=True) for piece in (pose, own.shape)]
 
     columns = sampled(samples, features)
-    poses, shapes = columns[::2], columns[1::2]
-    wholes = [np.hstack([pose * m.spreads, shape]) for m, pose, shape in zip(members, poses, shapes, strict=True)]
-    frames = np.array([member.frame for member in members])
-    across = mutual_information(shapes)
-    gains = np.where(frames == frames[:, None], mutual_information(wholes) + across.max() + 1, across)
+    gains = mutual_information(columns[1::2])
+    above = gains.max() + 1
+    for group in by_frame(members):
+        gains[np.ix_(group, group)] += above + _pose_information(
+            [members[i] for i in group], [columns[2 * i] for i in group]
+        )
     tree = minimum_spanning_tree(np.triu(gains.max() + 1 - gains, 1)).tocoo()
     return list(zip(tree.row.tolist(), tree.col.tolist(), strict=True))
+
+
+def _pose_information(members: Sequence[Member], poses: Sequence[Array]) -> Array:
+    """Between each two members of a frame, given that the whole may lie anywhere within its own radius, at any angle.
+
+    That is ½·log det(I + S⁻¹), where S is the covariance of one's pose as seen from the other. The poses' own
+    correlations would not do: removing a common pose makes the far ends of a chain move together.
+    """
+    free = np.array([member.free for member in members])
+    own = np.array(poses) * free[:, None]
+    cases, places = own.shape[1], np.array([member.rest[TRANSLATION] for member in members])
+    size = radius(places) + 1e-12
+    information = np.zeros((len(members), len(members)))
+    for index, pose in enumerate(own):
+        back = np.array([np.linalg.inv(matrix(one, 3)[:3, :3]) for one in pose])
+        seen = own - pose
+        seen[..., TRANSLATION] = np.einsum("cij,mcj->mci", back, seen[..., TRANSLATION]) / size
+        seen = (seen - seen.mean(1, keepdims=True)) * (free & free[index])[:, None]
+        covariance = seen.mT @ seen / (cases - 1)
+        variances = np.where(free & free[index], np.einsum("mii->mi", covariance) * POSE / cases + 1e-12, 1e12)
+        covariance += variances[..., None] * np.eye(POSE)  # few cases cannot vouch for a thin direction
+        information[index] = (np.linalg.slogdet(covariance + np.eye(POSE))[1] - np.linalg.slogdet(covariance)[1]) / 2
+    return (information + information.T) / 2
 
 
 def mutual_information(groups: Sequence[Array]) -> Array:
@@ -67,10 +93,11 @@ def mutual_information(groups: Sequence[Array]) -> Array:
     variance over the number of cases, and only the directions that stand out of that count.
     """
     cases = len(groups[0])
-    white = np.zeros((len(groups), cases, COMPARED))
+    compared = min(COMPARED, 1 + cases // 20)
+    white = np.zeros((len(groups), cases, compared))
     for out, group in zip(white, groups, strict=True):
         scores, singular, _ = np.linalg.svd(group - group.mean(0), full_matrices=False)
-        shrunk = (scores * singular / np.sqrt(singular**2 + (singular**2).sum() / cases + 1e-30))[:, :COMPARED]
+        shrunk = (scores * singular / np.sqrt(singular**2 + (singular**2).sum() / cases + 1e-30))[:, :compared]
         out[:, : shrunk.shape[1]] = shrunk
     correlations = (own.T @ white for own in white)
-    return np.array([-0.5 * np.linalg.slogdet(np.eye(COMPARED) - c @ c.mT)[1] for c in correlations])
+    return np.array([-0.5 * np.linalg.slogdet(np.eye(compared) - c @ c.mT)[1] for c in correlations])
