@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from modelgraph.shapespace import explore as explore
     from modelgraph.spec import Graph as Graph
     from modelgraph.spec import load_graph as load_graph
+    from modelgraph.study import fit_study as fit_study
     from modelgraph.training import train as train
 else:
     # Imported on first use, so that reading a graph never loads numba.
@@ -27,6 +28,7 @@ else:
         "Result": "model",
         "load_model": "model",
         "train": "training",
+        "fit_study": "study",
         "evaluate": "evaluation",
         "explore": "shapespace",
     }

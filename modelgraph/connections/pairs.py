@@ -62,6 +62,11 @@ class Pairs:
     """Parents come before their children."""
     gaussians: Sequence[Gaussian]
 
+    @property
+    def titles(self) -> list[str]:
+        names = [member.name for member in self.members]
+        return [names[e.child] + ("" if e.parent is None else f", given {names[e.parent]}") for e in self.edges]
+
     def encode(self, tape: Tape, members: Sequence[Parameters]) -> Code:
         anchors = [
             Anchor(np.where(edge.anchored, members[edge.child].pose, 0), edge.anchored)

@@ -55,7 +55,10 @@ class Code(NamedTuple):
 
 
 class Scheme(Protocol):
-    """A `@stored` dataclass. As a prior, its energy is that of its Gaussians at `encode`; a driver runs `decode`."""
+    """A `@stored` dataclass. As a prior, its energy is that of its Gaussians at `encode`; a driver runs `decode`.
+
+    It may also have `titles`, which name its Gaussians in reports.
+    """
 
     @property
     def gaussians(self) -> Sequence[Gaussian]: ...
