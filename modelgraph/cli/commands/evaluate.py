@@ -10,7 +10,7 @@ from modelgraph.cli.terminal import tell, tell_failures
 
 
 def command(
-    graph_files: Annotated[list[Path], Argument(metavar="GRAPH...", help="YAML graphs.")],
+    graph_files: Annotated[list[Path], Argument(metavar="GRAPH", help="YAML graphs.")],
     train: Annotated[Path | None, Option("--train", metavar="FILE", help="Cases to train on, one a line.")] = None,
     test: Annotated[Path | None, Option("--test", metavar="FILE", help="Cases to score.")] = None,
     folds: Annotated[str | None, Option("--folds", metavar="K|loo", help="Cross-validate, by subject.")] = None,

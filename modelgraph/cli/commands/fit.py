@@ -13,7 +13,7 @@ def command(
     model_file: ModelFile,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
     images: Annotated[
-        list[str] | None, Argument(metavar="[IMAGE_OR_DIR]...", help="Files, folders, or patterns with {case}.")
+        list[str] | None, Argument(metavar="IMAGE_OR_DIR", help="Files, folders, or patterns with {case}.")
     ] = None,
     sources: Annotated[
         list[str] | None, Option("--source", metavar="NAME=PATTERN", help="One source's images. Repeatable.")
