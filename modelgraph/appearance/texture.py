@@ -15,7 +15,6 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
-from modelgraph.kernels import channels
 from modelgraph.kernels import texture as kernels
 from modelgraph.parallel import spread
 from modelgraph.shape.model import ShapeModel
@@ -25,9 +24,10 @@ from modelgraph.shape.statistics import mode_count, principal
 SAMPLES = {2: 3000, 3: 8000}  # of a node with no `step`
 MOST_SAMPLES = 1_000_000
 MOST_NUMBERS = 100_000_000  # in a warp
+STRIDE = 1.0
 BLUR = 0.5  # steps
-MARGIN = 0.5
-ODDS = 0.003
+MARGIN = 0.5  # of the mean shape's error, for a node with no `margin`
+ODDS = 0.003  # where `alpha: auto` starts; a texture's energy lies in 0 to 1
 
 
 class Level(NamedTuple):
@@ -67,7 +67,7 @@ class Texture:
         _, dimension, count = self.warp.shape
         quads, size, to_level = self.level(view)
         out, work = np.empty(count, np.float32), kernels.Work.of(count)
-        kernels.sample(self.warp.ravel(), dimension, np.array(parameters), size, to_level, quads, work, out)
+        kernels.sample(self._packed.numbers, dimension, np.array(parameters), size, to_level, quads, work, out)
         return out
 
     def energy(self, view: View, parameters: Array) -> float:
@@ -79,18 +79,24 @@ class Texture:
         return packed_textures([self], [np.zeros(0, np.int64)])
 
 
+def bin_count(samples: int) -> int:
+    """Fewer for a small node, as a histogram of mostly empty cells measures only noise."""
+    return min(max(math.isqrt(samples // 2), 4), kernels.BINS)
+
+
 def packed_textures(textures: Sequence[Texture], slots: Sequence[Array]) -> kernels.Textures:
     """`slots` say where each one's parameters are on a tape."""
-    rows, first_slot, first_number = [], 0, 0
+    rows, parts, first_slot, first_number = [], [], 0, 0
     for texture, own in zip(textures, slots, strict=True):
         fields, dimension, count = texture.warp.shape
-        bins = np.clip(math.isqrt(count // 2), 4, kernels.BINS)  # a histogram with empty cells measures only noise
         similarity = kernels.SIMILARITIES.index(texture.similarity)
-        modes = len(texture.textures) - 1
-        rows.append((count, dimension, fields - 1, modes, similarity, bins, first_slot, first_number))
-        first_slot, first_number = first_slot + len(own), first_number + texture.warp.size + texture.textures.size
-    table = np.array(rows, np.int64)
-    numbers = np.concatenate([part.ravel() for texture in textures for part in (texture.warp, texture.textures)])
+        basis = np.pad(texture.textures, ((0, (1 - len(texture.textures)) % 3), (0, 0)))
+        rows.append(
+            (count, dimension, fields - 1, len(basis) - 1, similarity, bin_count(count), first_slot, first_number)
+        )
+        parts += [kernels.padded(texture.warp), kernels.padded(basis)]
+        first_slot, first_number = first_slot + len(own), first_number + len(parts[-2]) + len(parts[-1])
+    table, numbers = np.array(rows, np.int64), np.concatenate(parts, out=kernels.aligned(first_number))
     counts = np.arange(table[:, 0].max() + 1)
     return kernels.Textures(table, np.concatenate(slots), numbers, (counts * np.log(counts.clip(1))).astype(np.float32))
 
@@ -107,7 +113,7 @@ def make_level(view: View, step: float) -> Level:
     """Two of its pixels to a step, but none smaller than the image's."""
     image, dimension = view.image, view.image.dimension
     steps = step * view.zoom / image.spacing
-    strides, sigmas = np.maximum(steps / 2, 1), np.maximum(BLUR * steps, 0.5)
+    strides, sigmas = np.maximum(steps * STRIDE, 1), np.maximum(BLUR * steps, 0.5)
     corners = transformed(view.to_index, np.array(list(product(*view.bounds.T))))
     last = np.array(image.pixels.shape[::-1]) - 1
     low, high = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0))], 0, last).astype(int)
@@ -117,11 +123,11 @@ def make_level(view: View, step: float) -> Level:
     for axis in reversed(range(dimension)):  # each pass resamples the first axis and makes it the last
         rows = pixels.reshape(high[axis] - low[axis] + 1, -1)
         pixels = np.empty((rows.shape[1], size[axis]), np.float32)
-        scratch = np.empty((channels.BLOCK, rows.shape[1]), np.float32)
-        channels.resample_rows(rows, 0, 0.0, strides[axis], sigmas[axis], scratch, pixels)
-    darkest, brightest, quads = float(pixels.min()), float(pixels.max()), np.zeros(pixels.size, np.uint64)
-    varies = brightest - darkest > 1e-5 * abs(brightest)  # by more than rounding
-    kernels.pack(pixels.ravel(), size[0], darkest, kernels.WHITE / (brightest - darkest) if varies else 0.0, quads)
+        batch = np.empty((min(kernels.LINE, size[axis]), rows.shape[1]), np.float32)
+        kernels.resample_rows(rows, strides[axis], sigmas[axis], batch, pixels)
+    darkest, brightest, quads = pixels.min(), pixels.max(), np.zeros(pixels.size, np.uint64)
+    if brightest - darkest > 1e-5 * abs(brightest):  # by more than rounding
+        kernels.pack(pixels.ravel(), size[0], darkest, kernels.WHITE / (brightest - darkest), quads)
     to_level = np.zeros((3, 4))
     to_level[:dimension, :dimension] = view.to_index[:-1, :-1] / strides[:, None]
     to_level[:dimension, 3] = (view.to_index[:-1, -1] - low) / strides

@@ -41,6 +41,8 @@ class Topology:
     gaussians: Sequence[Gaussian] = ()
     """Of Z, then of W."""
 
+    titles = ("Topology", "Transform")
+
     def encode(self, tape: Tape, members: Sequence[Parameters]) -> Code:
         anchors, poses = in_frames(tape, self.members, members, self.align)
         z = self._points(tape, poses, members)

@@ -4,21 +4,23 @@ Each step is its own short loop over a block of float32, so that all but the fet
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.kernels.jit import kernel
-from modelgraph.kernels.pose import POSE, apply, load
+from modelgraph.kernels.pose import POSE, Pose, apply, invert, load
 from modelgraph.kernels.tape import Operations, Terms, objective
 
 SIMILARITIES = ("mi", "nmi", "ncc", "ssd")
 MI, NMI, NCC, SSD = range(4)
 BLOCK = 512  # samples, so that the steps between position and value stay in the first cache
+LINE = 16  # float32 in a cache line
 BINS = 32
 REACH = 2.5  # standard deviations that the bins cover on each side
 WHITE = 65535
+Axis = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
 
 
 class Textures(NamedTuple):
@@ -26,7 +28,7 @@ class Textures(NamedTuple):
     """A row for each: samples, dimension, shape modes, texture modes, similarity, bins, first slot, first number."""
     slots: Array
     numbers: Array
-    """Each one's warp (1 + shape modes, dimension, samples), then its mean and modes (1 + texture modes, samples)."""
+    """Each one's warp, then its mean and modes, `padded`. Rows of zeros make the modes a multiple of three."""
     entropies: Array
     """n·log n for every count."""
 
@@ -44,22 +46,57 @@ class Levels(NamedTuple):
 
 class Work(NamedTuple):
     rows: Array
-    """(8, samples or more)"""
     indices: Array
     quads: Array
+    halves: Array
+    """`quads` as pairs of 32 bits, of which a vector holds as many as it does floats."""
     counts: Array
 
     @classmethod
     def of(cls, samples: int) -> "Work":
-        size = -(-samples // BLOCK) * BLOCK + 80  # rows a multiple of 4 kB apart would share cache sets
-        counts = np.zeros(BINS * BINS + 2 * BINS, np.uint32)
-        return cls(np.zeros((8, size), np.float32), np.zeros(size, np.uint32), np.zeros(BLOCK, np.uint64), counts)
+        size = -(-samples // BLOCK) * BLOCK + 5 * LINE  # rows a multiple of 4 kB apart would share cache sets
+        rows, halves = aligned(8 * size).reshape(8, size), aligned(2 * BLOCK).view(np.uint32)
+        counts = aligned(BINS * BINS + 2 * BINS).view(np.uint32)
+        return cls(rows, aligned(size).view(np.uint32), halves.view(np.uint64), halves, counts)
+
+
+def aligned(count: int) -> Array:
+    """float32 zeros that start on a cache line, so that no vector straddles two."""
+    zeros = np.zeros(count + LINE, np.float32)
+    return zeros[-zeros.ctypes.data // 4 % LINE :][:count]
+
+
+def padded(rows: Array) -> Array:
+    """Flat, with each row filling whole cache lines."""
+    return np.pad(rows.reshape(-1, rows.shape[-1]), ((0, 0), (0, -rows.shape[-1] % LINE))).ravel()
 
 
 @kernel
-def pack(pixels: Array, width: int, low: float, gain: float, quads: Array) -> None:
+def resample_rows(image: Array, step: float, sigma: float, rows: Array, out: Array) -> None:
+    """out[x, j] = the Gaussian mean of image[y, x] round y = j·step. `rows` batches the transposing writes."""
+    width, count = out.shape
+    for first in range(0, count, len(rows)):
+        batch = min(len(rows), count - first)
+        for j in range(batch):
+            centre, row, total = (first + j) * step, rows[j], 0.0
+            near = range(math.ceil(centre - 2.3 * sigma), math.floor(centre + 2.3 * sigma) + 1)
+            for y in near:
+                total += math.exp(-0.5 * ((y - centre) / sigma) ** 2)
+            for x in range(width):
+                row[x] = 0
+            for y in near:
+                weight = math.exp(-0.5 * ((y - centre) / sigma) ** 2) / total
+                _accumulate(weight, image[min(max(y, 0), len(image) - 1)], row)
+        for x in range(width):
+            column = out[x][first:]
+            for j in range(batch):
+                column[j] = rows[j, x]
+
+
+@kernel
+def pack(pixels: Array, width: int, low: np.float32, gain: np.float32, quads: Array) -> None:
     """`pixels` is flat. The last column and row get quads that are never read."""
-    a, b, c, d, low, gain = pixels, pixels[1:], pixels[width:], pixels[width + 1 :], np.float32(low), np.float32(gain)
+    a, b, c, d = pixels, pixels[1:], pixels[width:], pixels[width + 1 :]
     for i in range(len(d)):
         upper = np.uint32((a[i] - low) * gain) | np.uint32((b[i] - low) * gain) << np.uint32(16)
         lower = np.uint32((c[i] - low) * gain) | np.uint32((d[i] - low) * gain) << np.uint32(16)
@@ -75,11 +112,11 @@ def _add(first: Array, factor: float, second: Array, out: Array) -> None:
 @kernel
 def _accumulate(factor: float, row: Array, out: Array) -> None:
     for i in range(len(out)):
-        out[i] += np.float32(factor) * row[i]
+        out[i] += np.float32(factor) * np.float32(row[i])
 
 
 @kernel
-def _dot(a: Array, b: Array) -> float:
+def _dot(a: Array, b: Array) -> Any:
     total = np.float32(0)
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -87,17 +124,31 @@ def _dot(a: Array, b: Array) -> float:
 
 
 @kernel
-def _along(row: Array, point: tuple[float, float, float]) -> float:
-    return row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]
+def _axis(pose: Pose, dimension: int, row: Array, size: int) -> Axis:
+    """One axis of a level, as a function of the node's own x, y and z."""
+    x, y, z = apply(invert(((0.0, 0.0, 0.0), pose[1], 1 / pose[2])), row[0], row[1], row[2])
+    origin = row[0] * pose[0][0] + row[1] * pose[0][1] + row[2] * pose[0][2] + row[3]
+    last = np.float32((size - 1) * (1 - 1e-6))
+    return np.float32(x), np.float32(y), np.float32(z if dimension == 3 else 0), np.float32(origin), last
 
 
 @kernel
-def _fetch(quads: Array, indices: Array, across: Array, down: Array, fetched: Array, out: Array) -> None:
+def _locate(axis: Axis, x: np.float32, y: np.float32, z: np.float32) -> tuple[np.int32, np.float32]:
+    """The pixel before a point, and how far past it the point is. Beyond the level, its edge continues."""
+    at = axis[0] * x + axis[1] * y + axis[2] * z + axis[3]
+    at = at if at > np.float32(0) else np.float32(0)  # for NaN too
+    at = at if at < axis[4] else axis[4]
+    return np.int32(at), at - np.float32(np.int32(at))
+
+
+@kernel
+def _fetch(quads: Array, work: Work, out: Array) -> None:
     """Bilinear interpolation."""
+    indices, fetched, halves, across, down = work.indices, work.quads, work.halves, work.rows[3], work.rows[4]
     for i in range(len(out)):
         fetched[i] = quads[indices[i]]
     for i in range(len(out)):
-        upper, lower = np.uint32(fetched[i]), np.uint32(fetched[i] >> np.uint64(32))
+        upper, lower = halves[2 * i], halves[2 * i + 1]
         a, b = np.float32(np.int32(upper & WHITE)), np.float32(np.int32(upper >> 16))
         c, d = np.float32(np.int32(lower & WHITE)), np.float32(np.int32(lower >> 16))
         a, c = a + across[i] * (b - a), c + across[i] * (d - c)
@@ -105,62 +156,73 @@ def _fetch(quads: Array, indices: Array, across: Array, down: Array, fetched: Ar
 
 
 @kernel
+def _normalise(values: Array) -> bool:
+    count, shift, total, squares = len(values), values[len(values) // 2], np.float32(0), np.float32(0)
+    for i in range(count):
+        total += values[i] - shift
+        squares += (values[i] - shift) * (values[i] - shift)
+    variance, mean = squares / count - (total / count) ** 2, np.float32(shift + total / count)
+    gain = np.float32(1 / math.sqrt(variance) if variance > 0.01 else 0)
+    for i in range(count):
+        values[i] = (values[i] - mean) * gain
+    return bool(gain > 0)
+
+
+@kernel
 def sample(
     warp: Array, dimension: int, parameters: Array, size: Array, to_level: Array, quads: Array, work: Work, out: Array
 ) -> bool:
     """The level at pose(warp[0] + Σ coefficient·warp[k]), with zero mean and unit variance. False if it is flat."""
-    count, pose, rows = len(out), load(parameters), work.rows
-    corners = apply(pose, 0.0, 0.0, 0.0), apply(pose, 1.0, 0.0, 0.0), apply(pose, 0.0, 1.0, 0.0)
-    above = apply(pose, 0.0, 0.0, 1.0 if dimension == 3 else 0.0)
-    for first in range(0, count, BLOCK):
-        n = min(BLOCK, count - first)
+    pose, shape, length = load(parameters), parameters[POSE:], -(-len(out) // LINE) * LINE
+    columns, rows = _axis(pose, dimension, to_level[0], size[0]), _axis(pose, dimension, to_level[1], size[1])
+    slices, width, plane = (
+        _axis(pose, dimension, to_level[2], size[2]),
+        np.uint32(size[0]),
+        np.uint32(size[0] * size[1]),
+    )
+    x, y, z, indices = work.rows[0], work.rows[1], work.rows[dimension - 1], work.indices
+    across, down, deep = work.rows[3], work.rows[4], work.rows[5]
+    for first in range(0, len(out), BLOCK):
+        values = out[first : first + BLOCK]
         for axis in range(dimension):
-            local, grid = rows[axis][:n], warp[axis * count + first :]
-            _add(grid, 0.0, grid, local)
-            for k in range(len(parameters) - POSE):
-                if parameters[POSE + k] != 0:
-                    _accumulate(parameters[POSE + k], grid[(k + 1) * dimension * count :], local)
-        x, y, z, indices = rows[0], rows[1], rows[dimension - 1], work.indices
-        for axis in range(dimension - 1, -1, -1):
-            row, fraction = to_level[axis], rows[3 + axis]
-            origin = _along(row, corners[0])
-            a, b = np.float32(_along(row, corners[1]) - origin), np.float32(_along(row, corners[2]) - origin)
-            c, last = np.float32(_along(row, above) - origin), np.float32((size[axis] - 1) * (1 - 1e-6))
-            stride = np.uint32(size[axis] if axis < dimension - 1 else 0)
-            for i in range(n):
-                at = np.float32(origin) + a * x[i] + b * y[i] + c * z[i]
-                at = at if at > np.float32(0) else np.float32(0)  # NaN too stays on the image
-                at = at if at < last else last
-                whole = np.int32(at)
-                fraction[i], indices[i] = at - np.float32(whole), indices[i] * stride + np.uint32(whole)
-        values = out[first : first + n]
-        _fetch(quads, indices, rows[3], rows[4], work.quads, values)
+            local, grid = work.rows[axis][: len(values)], warp[axis * length + first :]
+            _add(grid, shape[0] if len(shape) else 0.0, grid[dimension * length if len(shape) else 0 :], local)
+            for k in range(1, len(shape)):
+                if abs(shape[k]) > 1e-5:  # the modes that a topology leaves out stay at zero, but for rounding
+                    _accumulate(shape[k], grid[(k + 1) * dimension * length :], local)
+        for i in range(len(values)):
+            (column, across[i]), (row, down[i]) = _locate(columns, x[i], y[i], z[i]), _locate(rows, x[i], y[i], z[i])
+            indices[i] = column + row * width
+        for i in range(len(values) if dimension == 3 else 0):
+            layer, deep[i] = _locate(slices, x[i], y[i], z[i])
+            indices[i] += layer * plane
+        _fetch(quads, work, values)
         if dimension == 3:
-            _fetch(quads[size[0] * size[1] :], indices, rows[3], rows[4], work.quads, x[:n])
-            for i in range(n):
-                values[i] += rows[5][i] * (x[i] - values[i])
-    total, squares = np.float32(0), np.float32(0)
-    for i in range(count):
-        total += out[i] - out[0]
-    mean = out[0] + total / np.float32(count)
-    for i in range(count):
-        squares += (out[i] - mean) * (out[i] - mean)
-    flat = squares < 0.01 * count
-    gain = np.float32(0 if flat else math.sqrt(count / squares))
-    for i in range(count):
-        out[i] = (out[i] - mean) * gain
-    return not flat
+            _fetch(quads[plane:], work, x[: len(values)])
+            for i in range(len(values)):
+                values[i] += deep[i] * (x[i] - values[i])
+    return _normalise(out)
 
 
 @kernel
-def _bin(value: float, bins: int) -> int:
+def _project(seen: Array, a: Array, b: Array, c: Array, out: Array) -> None:
+    """Add the part of `seen` along three orthonormal modes, which share the two passes over memory."""
+    along_a, along_b, along_c = np.float32(0), np.float32(0), np.float32(0)
+    for i in range(len(seen)):
+        along_a, along_b, along_c = along_a + seen[i] * a[i], along_b + seen[i] * b[i], along_c + seen[i] * c[i]
+    for i in range(len(seen)):
+        out[i] += along_a * a[i] + along_b * b[i] + along_c * c[i]
+
+
+@kernel
+def _bin(value: float, bins: int) -> np.int32:
     at, last = value * np.float32(bins / (2 * REACH)) + np.float32(bins / 2), np.float32(bins - 1)
     at = at if at > np.float32(0) else np.float32(0)
     return np.int32(at if at < last else last)
 
 
 @kernel
-def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple[float, float]:
+def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple[Any, Any]:
     """H(a) + H(b), and H(a, b)."""
     count, cells, counts = len(a), work.indices, work.counts
     for i in range(count):
@@ -191,10 +253,11 @@ def dissimilarity(textures: Textures, levels: Levels, t: int, parameters: Array,
     seen, rebuilt = work.rows[6][:count], work.rows[7][:count]
     if not sample(warp, dimension, parameters, level, levels.to_level[t], levels.quads[level[3] :], work, seen):
         return 1.0
-    mean = warp[(1 + row[2]) * dimension * count :]
+    length = -(-count // LINE) * LINE
+    mean = warp[(1 + row[2]) * dimension * length :]
     _add(mean, 0.0, mean, rebuilt)
-    for k in range(1, row[3] + 1):  # the stored mean has no part along the modes
-        _accumulate(_dot(seen, mean[k * count :]), mean[k * count :], rebuilt)
+    for k in range(1, row[3], 3):  # the stored mean has no part along the modes
+        _project(seen, mean[k * length :], mean[(k + 1) * length :], mean[(k + 2) * length :], rebuilt)
     if similarity == NCC:
         return 0.5 - 0.5 * _dot(seen, rebuilt) / math.sqrt(count * _dot(rebuilt, rebuilt) + 1e-30)
     if similarity == SSD:
