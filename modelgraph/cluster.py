@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -61,21 +61,21 @@ def on_cluster(
             raise
         except Exception as error:
             raise InputError(
-                f"--scheduler {address}: the cluster stopped with {type(error).__name__}: {error}. "
+                f"--scheduler {address}: the cluster stopped with {error!r}. "
                 "Check that it is running, and that its workers have this version of modelgraph."
             ) from error
 
 
 @contextmanager
 def _connected(distributed: Any, address: str) -> Iterator[Any]:
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: cannot connect: {error}") from error
-    try:
-        yield client
-    finally:
-        client.close()
+    # Dask logs tracebacks for a lost connection, which we report in a line.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"--scheduler {address}: cannot connect: {error}") from error
+        with closing(client):
+            yield client
 
 
 def _run(work: Callable[..., Any], parcel: Parcel, item: bytes) -> Any:
