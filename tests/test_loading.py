@@ -235,6 +235,11 @@ def test_a_copy_of_an_image_is_found_after_a_change_of_brightness():
     )
 
 
+@pytest.mark.parametrize("image", [IMAGES[7][:, ::-1], 255 - IMAGES[7]], ids=["mirrored", "inverted"])
+def test_an_image_that_its_landmarks_do_not_fit_is_a_warning(image):
+    assert audited(images=[*IMAGES[:7], image, *IMAGES[8:]])[1].startswith('case "7": its landmarks do not fit')
+
+
 def test_excluded_points_are_not_audited_and_exclusions_are_checked():
     assert audited(moved(4, 900), exclude={"3": ["left"]}) == ("", "")
     errors, _ = audited(exclude={"03": ["left"], "4": ["lefft"]})

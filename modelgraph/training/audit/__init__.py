@@ -8,7 +8,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.image import transformed
 from modelgraph.spec import Graph
 from modelgraph.training.audit.findings import Finding, listing
-from modelgraph.training.audit.images import duplicates, misread, outside
+from modelgraph.training.audit.images import duplicates, mismatched, misread, outside
 from modelgraph.training.audit.shapes import odd_shapes
 from modelgraph.training.dataset import Dataset, anatomy_of, subjects_of
 
@@ -49,11 +49,13 @@ def _findings(graph: Graph, dataset: Dataset, name: str) -> Iterator[Finding]:
             shapes[case][indices[key]] = np.nan
     shapes = {case: points for case, points in shapes.items() if not np.isnan(points).all()}
     pixels = {case: transformed(np.linalg.inv(images[case].affine), p) for case, p in shapes.items() if images}
-    general = list(misread(images, pixels))
-    yield from general
-    if not any(finding.sure for finding in general):
-        yield from outside(images, pixels)
-    yield from odd_shapes(shapes, images)
+    found = list(misread(images, pixels))
+    if not any(finding.sure for finding in found):
+        found += outside(images, pixels)
+    found += odd_shapes(shapes, images)
+    yield from found
+    if None not in (told := {finding.case for finding in found}):
+        yield from mismatched(images, {case: points for case, points in pixels.items() if case not in told})
 
 
 def _told(graph: Graph, source: str, findings: Iterable[Finding]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from modelgraph.io.image import Image
 from modelgraph.training.audit.findings import Finding, landmarks
 
 SAMPLES = 1600  # pixels in an image's fingerprint
-SAME = 0.985  # correlation of fingerprints, which saving as JPEG leaves above this
+SAME = 0.96  # correlation of fingerprints, which saving as JPEG leaves above this
 NEIGHBOURS = 64  # how many fingerprints each is compared with, once similar ones are sorted together
 CASES, LANDMARKS, PATCH = 32, 32, 7  # the sample in which appearance is compared
 
@@ -83,8 +83,7 @@ def misread(images: Mapping[str, Image], shapes: Mapping[str, Array]) -> Iterato
     if len(cases) < 3 or any(images[case].dimension != 2 for case in cases):
         return
     pictures = [images[case] for case in cases]
-    points = np.array([shapes[case] for case in cases])
-    points = points[:, :: max(1, points.shape[1] // LANDMARKS)]
+    points = _thinned([shapes[case] for case in cases])
     as_read = _agreement(pictures, points)
     others = {}
     for text, reading in _READINGS.items():
@@ -107,16 +106,39 @@ def _agreement(images: Sequence[Image], shapes: Array) -> float:
     return _likeness(images, shapes) - _likeness(images, borrowed)
 
 
+def mismatched(images: Mapping[str, Image], shapes: Mapping[str, Array]) -> Iterator[Finding]:
+    """Cases whose landmarks make an ordinary shape, but do not mark what they mark in the other images."""
+    if len(shapes) < 8 or any(images[case].dimension != 2 for case in shapes):
+        return
+    patches = _patches([images[case] for case in shapes], _thinned(list(shapes.values())))
+    others = _unit(patches.sum(0) - patches)
+    scores = (patches * others).sum((1, 2)) / np.maximum(patches.any(-1).sum(1), 1)
+    usual = np.median(scores)
+    least = min(usual / 2, usual - 6 * np.median(np.abs(scores - usual)))
+    for case, score in zip(shapes, scores, strict=True):
+        if score < least:
+            yield Finding(case, "its landmarks do not fit its image. Is that mirrored, inverted or another case's?")
+
+
+def _thinned(shapes: Sequence[Array]) -> Array:
+    return np.array([points[:: max(1, len(points) // LANDMARKS)] for points in shapes])
+
+
 def _likeness(images: Sequence[Image], shapes: Array) -> float:
     """The mean correlation between two cases' patches at one landmark."""
-    seen = ~np.isnan(shapes[..., 0])
-    spread = np.sqrt(np.var(shapes[seen], axis=0).sum())
-    offsets = (np.arange(PATCH) - PATCH // 2) * max(1.0, 0.02 * spread)
-    patches = np.zeros((*seen.shape, PATCH**2), np.float32)
-    for row, (image, places) in enumerate(zip(images, np.nan_to_num(shapes)[..., None] + offsets + 0.5, strict=True)):
-        x, y = (places[:, axis].clip(0, image.pixels.shape[1 - axis] - 1).astype(int) for axis in (0, 1))
-        pixels = image.pixels[y[:, :, None], x[:, None, :: -1 if image.mirrored else 1]]
-        patches[row] = pixels.reshape(len(x), -1)
-    patches = _unit(patches) * seen[..., None]
-    counts = seen.sum(0)
+    patches, counts = _patches(images, shapes), (~np.isnan(shapes[..., 0])).sum(0)
     return float(((patches.sum(0) ** 2).sum() - (patches**2).sum()) / max((counts * (counts - 1)).sum(), 1))
+
+
+def _patches(images: Sequence[Image], shapes: Array) -> Array:
+    """(cases, landmarks, pixels), each of mean 0 and length 1, or all 0 for a missing landmark."""
+    seen = ~np.isnan(shapes[..., 0])
+    spread = np.sqrt(np.var(shapes[seen], axis=0).sum()) if seen.any() else 0.0
+    offsets = (np.arange(PATCH) - PATCH // 2) * max(1.0, 0.02 * spread)
+    lasts = np.array([image.pixels.shape[::-1] for image in images])[:, None, :, None] - 1
+    places = (np.nan_to_num(shapes)[..., None] + offsets + 0.5).clip(0, lasts).astype(int)
+    patches = [
+        image.pixels[own[:, 1, :, None], own[:, 0, None, :: -1 if image.mirrored else 1]]
+        for image, own in zip(images, places, strict=True)
+    ]
+    return _unit(np.array(patches, np.float32).reshape(*seen.shape, -1)) * seen[..., None]
