@@ -8,17 +8,25 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 from modelgraph.model import Model, Result
-from modelgraph.shape.outlines import distances_to, filled, segments
+from modelgraph.model.masks import cells_of, encloses, node_regions, region_of
+from modelgraph.shape.outlines import distances_to
+from modelgraph.shape.regions import Region, labelled
+from modelgraph.shape.remeshing import boundary
+from modelgraph.shape.surfaces import Surface
 from modelgraph.solve.parts import Anatomy
 from modelgraph.training.dataset import Labelled
+from modelgraph.training.masks import placed_mask
+
+SAMPLES = 4000  # on a surface, for its mean distance from another
 
 
 class NodeScore(NamedTuple):
-    """In the user's coordinates. What does not apply to a node is NaN."""
+    """In the user's coordinates. What does not apply to a node is NaN, and a node made from masks has no errors."""
 
     errors: Array
     errors_mm: Array
     curve: float = np.nan
+    """The mean distance from the landmarks to the true outline; for surfaces and masks, between the two, both ways."""
     hausdorff: float = np.nan
     dice: float = np.nan
 
@@ -27,29 +35,62 @@ def dice(first: Array, second: Array) -> float:
     return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second) or 1))
 
 
-def score_case(model: Model, result: Result, labelled: Mapping[str, Labelled]) -> dict[str, NodeScore]:
-    """For each node whose source is among `labelled`."""
+def score_case(model: Model, result: Result, labels: Mapping[str, Labelled]) -> dict[str, NodeScore]:
+    """For each node whose source is among `labels`, unless the mask there lacks its label."""
     scores = {}
-    for name, node in model.parts.nodes.items():
-        if (one := labelled.get(node.anatomy.source)) and one.image and one.points is not None:
-            truth = one.image.to_user(one.points[node.anatomy.indices])
-            scores[name] = score_node(node.anatomy, result.nodes[name].landmarks, truth, one.image)
+    for source, one in labels.items():
+        if one.image and one.mask:
+            scores |= _score_masks(model, result, source, placed_mask(one))
+        elif one.image and one.points is not None:
+            for name, node in model.parts.nodes_of(source).items():
+                truth = one.image.to_user(one.points[node.anatomy.indices])
+                scores[name] = score_node(node.anatomy, result.nodes[name].landmarks, truth, one.image)
+    return dict(sorted(scores.items()))
+
+
+def _score_masks(model: Model, result: Result, source: str, mask: Image) -> dict[str, NodeScore]:
+    scores, to_user = {}, np.eye(3) if mask.dimension == 2 else (mask.mirror() if mask.mirrored else mask).affine
+    for name, region in node_regions(model, result, source, mask).items():
+        truth, cells = (
+            labelled(mask.pixels, model.graph.generic[name].label or ()),
+            cells_of(model.parts.nodes[name].anatomy),
+        )
+        if truth.size and cells is not None:
+            # A fit that encloses no pixel still has a distance.
+            found = boundary(region, to_user) if region.size else Surface(result.nodes[name].landmarks, cells)
+            distances = _surface_distances(found, boundary(truth, to_user))
+            scores[name] = NodeScore(np.zeros(0), np.zeros(0), *distances, _region_dice(region, truth))
     return scores
 
 
 def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> NodeScore:
     in_world = np.linalg.norm(image.to_world(found) - image.to_world(truth), axis=1)
     score = NodeScore(np.linalg.norm(found - truth, axis=1), in_world * (1 if image.units == "mm" else np.nan))
-    if not anatomy.outlines or len(found) < 2 or np.isnan(truth).any():
+    if (cells := cells_of(anatomy)) is None or np.isnan(truth + found).any():
         return score
-    ours, theirs = (segments(points, anatomy.outlines, anatomy.closed) for points in (found, truth))
-    hausdorff = max(distances_to(_along(a), b).max() for a, b in [(ours, theirs), (theirs, ours)])
-    score = score._replace(curve=distances_to(found, theirs).mean(), hausdorff=hausdorff)
-    if not anatomy.closed or image.dimension != 2:
+    if cells.shape[1] == 3:
+        curve, hausdorff = _surface_distances(Surface(found, cells), Surface(truth, cells))
+    else:
+        ours, theirs = found[cells], truth[cells]
+        curve = distances_to(found, theirs).mean()
+        hausdorff = max(distances_to(_along(a), b).max() for a, b in [(ours, theirs), (theirs, ours)])
+    score = score._replace(curve=curve, hausdorff=hausdorff)
+    if not encloses(cells, image.dimension):
         return score
-    return score._replace(
-        dice=dice(*(filled(points, anatomy.outlines, image.pixels.shape) for points in (found, truth)))
-    )
+    return score._replace(dice=_region_dice(region_of(found, cells, image), region_of(truth, cells, image)))
+
+
+def _region_dice(first: Region, second: Region) -> float:
+    box = np.minimum(first.corner, second.corner), np.maximum(first.end, second.end)
+    return dice(first.within(*box).inside, second.within(*box).inside)
+
+
+def _surface_distances(first: Surface, second: Surface) -> tuple[float, float]:
+    """The mean, with each way counting half, and the greatest."""
+    ways = [(first, second), (second, first)]
+    spread = [other.nearest(one.samples(min(SAMPLES, 4 * len(one.cells)))[0]).distances for one, other in ways]
+    at_points = [other.nearest(one.points[np.unique(one.cells)]).distances for one, other in ways]
+    return float(np.mean([way.mean() for way in spread])), float(np.concatenate([*spread, *at_points]).max())
 
 
 def _along(pieces: Array) -> Array:

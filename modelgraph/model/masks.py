@@ -54,7 +54,7 @@ def label_image(model: Model, result: Result, source: str) -> Image:
     if not values:
         raise InputError(f'no node of "{source}" has a closed outline or surface, so there is no mask to write.')
     pixels = np.zeros(image.pixels.shape, np.min_scalar_type(max(values.values())))
-    for name, region in sorted(node_regions(model, result, source).items(), key=lambda item: -item[1].size):
+    for name, region in sorted(node_regions(model, result, source, image).items(), key=lambda item: -item[1].size):
         pixels[region.box][region.inside] = values[name]
     return replace(image.mirror() if image.mirrored else image, pixels=pixels)
 
@@ -65,9 +65,9 @@ def region_of(landmarks: Array, cells: Array, image: Image, margin: int = 0) -> 
     return enclosed(indices, cells, image.pixels.shape, margin)
 
 
-def node_regions(model: Model, result: Result, source: str) -> dict[str, Region]:
-    """Nodes of different labels do not overlap, and those that touch in training have no gap between them."""
-    image, regions, fitted, usual = result.images[source], {}, {}, {}
+def node_regions(model: Model, result: Result, source: str, image: Image) -> dict[str, Region]:
+    """On the grid of `image`. Nodes of different labels never overlap, and neighbours have no gap between them."""
+    regions, fitted, usual = {}, {}, {}
     for name in label_values(model, source):
         anatomy, landmarks = model.parts.nodes[name].anatomy, result.nodes[name].landmarks
         if np.isfinite(landmarks).all() and (cells := cells_of(anatomy)) is not None:

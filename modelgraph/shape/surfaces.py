@@ -8,8 +8,6 @@ from scipy.spatial import KDTree
 
 from modelgraph.arrays import Array
 
-CANDIDATES = 8  # cells tried for each nearest point
-
 
 def cell_normals(points: Array, cells: Array) -> Array:
     """As long as each cell is large, and outward if the cells run anticlockwise."""
@@ -55,6 +53,19 @@ class Surface:
         return self.points[self.cells].mean(1)
 
     @cached_property
+    def moments(self) -> tuple[Array, float]:
+        """Its centroid, and its root mean square distance from there."""
+        centre = np.average(self.centres, 0, self.sizes)
+        return centre, float(np.sqrt(np.average(((self.centres - centre) ** 2).sum(1), 0, self.sizes)))
+
+    def samples(self, count: int) -> tuple[Array, Array]:
+        """Points spread evenly by length or area, and the normals there."""
+        totals, random = self.sizes.cumsum(), np.random.default_rng(0)
+        cells = self.cells[np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])]
+        shares = random.dirichlet(np.ones(cells.shape[1]), count)[..., None]
+        return (shares * self.points[cells]).sum(1), unit((shares * self.normals[cells]).sum(1))
+
+    @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.centres)
 
@@ -63,9 +74,9 @@ class Surface:
         volume = ((self.centres - self.centres.mean(0)) * self.facing).sum()
         return self if volume >= 0 else Surface(self.points, self.cells[:, ::-1])
 
-    def nearest(self, points: Array) -> Nearest:
-        """The nearest place on the cells whose centres are nearest."""
-        tried = self._tree.query(points, min(CANDIDATES, len(self.cells)))[1].reshape(len(points), -1)
+    def nearest(self, points: Array, candidates: int = 8) -> Nearest:
+        """The nearest place on the `candidates` cells whose centres are nearest."""
+        tried = self._tree.query(points, min(candidates, len(self.cells)))[1].reshape(len(points), -1)
         places = _nearest_on_cells(points[:, None], self.points[self.cells[tried]])
         distances = np.linalg.norm(places - points[:, None], axis=-1)
         best = np.arange(len(points)), distances.argmin(1)

@@ -1,0 +1,97 @@
+"""What a cascade sees of a volume: cells of signed gradients and soft intensity bins."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.io.image import transformed
+from modelgraph.kernels import channels, voxels
+from modelgraph.kernels import pose as poses_kernels
+from modelgraph.kernels.pose import POSE
+
+GRID = np.indices((3, 3, 3)).reshape(3, -1).T - 1.0
+"""The cells of a descriptor, in cell sizes."""
+SMALLEST_CELL = 1.5  # voxels
+SIGMA = 0.2  # of the blur, in cells
+SURVEY = 16  # samples along each side of the box whose intensities standardise a view
+
+
+class Level(NamedTuple):
+    """The part of a volume that a view can reach, blurred for one cell size and along its own stored axes."""
+
+    values: Array
+    to_values: Array
+    """From model space to an index."""
+    cell: float
+    tones: Array
+    """The mean and deviation that standardise it. Zeros make each descriptor use its own."""
+
+
+def describe(view: View, cell: float, centres: Array, poses: Array) -> Array:
+    """(starts, probes, features) round `centres` (starts, probes, 3), turned and scaled by each start's pose."""
+    # Only the latest level is kept, as a fine one can be as large as the scan.
+    if "level" not in view.memo or view.memo["level"].cell != cell:
+        view.memo.pop("level", None)
+        view.memo["level"] = make_level(view, cell, 2 * cell)._replace(
+            tones=view.remember("tones", lambda: tones(view))
+        )
+    return sample(view.memo["level"], centres, poses, GRID * cell)
+
+
+def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
+    """`cells` are a full grid, a cell apart. Each is read on a lattice twice as fine, in the pose's own frame."""
+    sides = 2 * np.round(np.ptp(cells, axis=0) / level.cell).astype(int) + 4
+    turns = np.zeros((len(poses), POSE))
+    turns[:, 3:] = poses[:, 3:POSE]
+    frames = np.tile([*np.eye(3) * level.cell / 2, cells.min(0) - 0.75 * level.cell], (len(poses), 1, 1))
+    poses_kernels.place(turns, frames, False)
+    frames = frames @ level.to_values[:3, :3].T
+    starts, axes = transformed(level.to_values, centres) + frames[:, 3:], frames[:, :3].transpose(0, 2, 1).copy()
+    out = np.empty((*centres.shape[:2], len(cells) * voxels.CHANNELS), np.float32)
+    work = np.zeros((3, voxels.CHANNELS * sides.prod()), np.float32)
+    size = np.array(level.values.shape[::-1])
+    voxels.describe(level.values.ravel(), size, np.ascontiguousarray(starts), axes, sides, level.tones, work, out)
+    return out
+
+
+def tones(view: View) -> Array:
+    """Of the middle of the view, where the anatomy is, so that the field of view does not matter."""
+    lattice = np.indices((SURVEY,) * 3).reshape(3, -1).T / (SURVEY - 1) - 0.5
+    places = transformed(view.to_index, view.bounds.mean(0) + 0.5 * lattice * np.ptp(view.bounds, axis=0))
+    indices = np.clip(np.round(places), 0, np.array(view.image.pixels.shape[::-1]) - 1).astype(int)
+    values = view.image.pixels[tuple(indices.T[::-1])].astype(float)
+    values = values.clip(*np.percentile(values, [1, 99]))
+    return np.array([values.mean(), values.std()])
+
+
+def make_level(view: View, cell: float, margin: float) -> Level:
+    """Every step is symmetric along each stored axis, so their order and direction change nothing."""
+    pixels = view.image.pixels
+    size = np.array(pixels.shape[::-1])
+    reach = transformed(view.to_index, np.array(list(product(*(view.bounds.T + np.array([-margin, margin]))))))
+    low = np.clip(np.floor(reach.min(0)), 0, size - 2).astype(int)
+    high = np.clip(np.ceil(reach.max(0)) + 1, low + 2, size).astype(int)
+    crop = pixels[tuple(map(slice, low[::-1], high[::-1]))]
+    sigmas = np.sqrt(np.maximum((SIGMA * cell * view.zoom / view.image.spacing) ** 2 - 1 / 12, 0.01))
+    steps = np.maximum(1.6 * sigmas, 1)
+    counts = np.maximum(np.ceil((high - low) / steps), 2).astype(int)
+    first = (high - low - 1 - (counts - 1) * steps) / 2
+    blurred = sigmas.max() > 0.4
+    values = np.require(crop, crop.dtype if blurred and crop.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
+    for axis in (2, 1, 0) if blurred else ():  # each pass moves the first axis to the end
+        rows, out = values.reshape(len(values), -1), np.empty((*values.shape[1:], counts[axis]), np.float32)
+        work = np.empty((channels.BLOCK, rows.shape[1]), np.float32)
+        channels.resample_rows(rows, 0, first[axis], steps[axis], sigmas[axis], work, out.reshape(-1, counts[axis]))
+        values = out
+    to_values = view.to_index.copy()
+    to_values[:3, 3] -= low + first
+    to_values[:3] /= steps[:, None]
+    return Level(values, to_values, cell, np.zeros(2))
+
+
+def even_level(view: View, cell: float) -> Level:
+    """Each window is standardised by itself, as it is not yet known where the anatomy is."""
+    return make_level(view, cell, 0)

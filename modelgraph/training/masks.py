@@ -1,0 +1,141 @@
+"""Corresponding points from label masks, so that a graph trains with no landmarks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError, refuse
+from modelgraph.io.image import Image
+from modelgraph.parallel import spread
+from modelgraph.shape.correspondence import Case, corresponding, joined, learn_templates, surveyed, typical
+from modelgraph.shape.regions import labelled
+from modelgraph.shape.registration import balanced
+from modelgraph.shape.remeshing import boundary, loops
+from modelgraph.shape.surfaces import Surface
+from modelgraph.solve.parts import Anatomy
+from modelgraph.spec import Graph
+from modelgraph.training.cache import Cache, digest
+from modelgraph.training.dataset import Dataset, Labelled, SourceData
+
+SURFACE_POINTS = 450
+OUTLINE_POINTS = (24, 100)  # the fewest on each loop, and the most on a node
+OUTLINE_STEP = 6  # pixels between points
+
+Labels = Mapping[str, tuple[int, ...]]
+"""By node."""
+
+
+def with_points(graph: Graph, dataset: Dataset, cache: Cache | None = None) -> Dataset:
+    """Every case in `dataset` may shape the points, so it must hold training cases only."""
+    sources = {
+        name: _with_points(graph, name, dataset, cache or Cache(False)) if graph.sources[name].masks else data
+        for name, data in dataset.sources.items()
+    }
+    return replace(dataset, sources=sources)
+
+
+def placed_mask(one: Labelled) -> Image:
+    """A case's mask, in its image's world. A volume's mask may be on a grid of its own."""
+    mask, image = one.mask, one.image
+    assert mask
+    if mask.pixels.dtype.kind == "f" and any((plane != np.round(plane)).any() for plane in mask.pixels):
+        raise InputError("its mask has values that are not whole numbers. Resample masks by nearest neighbour.")
+    if image is None:
+        return mask
+    same_size = mask.pixels.shape == image.pixels.shape
+    if 2 in (mask.dimension, image.dimension) or not mask.spacing_from:
+        if not same_size:
+            sizes = ("×".join(map(str, own.pixels.shape[::-1])) for own in (mask, image))
+            raise InputError("its mask is {} pixels, but its image is {}.".format(*sizes))
+        return replace(image, pixels=mask.pixels)
+    apart = (mask.bounds[0] >= image.bounds[1]).any() or (mask.bounds[1] <= image.bounds[0]).any()
+    if apart or (same_size and np.abs(mask.bounds - image.bounds).max() > image.spacing.max() / 2):
+        raise InputError("the headers put its mask and its image in different places. Give the mask the image's.")
+    return mask
+
+
+def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> SourceData:
+    data = dataset.sources[source]
+    nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
+    masks = _masks(data)
+    shown = {
+        case: {name: node.label or () for name, node in nodes.items() if name not in dataset.excluded.get(case, ())}
+        for case in masks
+    }
+    settings = [(name, node.points, node.mirror_of) for name, node in nodes.items()]
+    key = digest(spread(digest, masks.values()), list(shown.values()), settings, Path(__file__).read_bytes())
+    if (placed := cache.get(key)) is None:
+        cache.put(key, placed := _placed(graph, source, list(masks.values()), list(shown.values())))
+    points, anatomies = placed
+    cases = {case: replace(data.cases[case], points=own) for case, own in zip(masks, points, strict=True)}
+    anatomies = {name: replace(anatomy, source=source) for name, anatomy in anatomies.items()}
+    return replace(data, cases=cases, anatomies=anatomies)
+
+
+def _masks(data: SourceData) -> dict[str, Image]:
+    masks, faults = {}, []
+    for case in sorted(data.cases):
+        try:
+            masks[case] = placed_mask(data.cases[case])
+        except InputError as error:
+            faults.append(f'case "{case}": {error}')
+    refuse(faults)
+    if len(examples := {mask.dimension: case for case, mask in masks.items()}) > 1:
+        raise InputError(f'case "{examples[2]}": its mask is 2D, but that of case "{examples[3]}" is 3D.')
+    return masks
+
+
+def _placed(graph: Graph, source: str, masks: list[Image], shown: list[Labels]) -> tuple[Array, dict[str, Anatomy]]:
+    nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
+    regions = spread(
+        lambda i: {name: labelled(masks[i].pixels, own) for name, own in shown[i].items()}, range(len(masks))
+    )
+    having = {name: [i for i, own in enumerate(regions) if name in own and own[name].size] for name in nodes}
+    refuse(_absent(graph, name, masks) for name in nodes if not having[name])
+
+    def case(index: int) -> Case:
+        return {name: boundary(own, masks[index].affine) for name, own in regions[index].items() if own.size}
+
+    sample = spread(case, sorted({cases[i] for cases in having.values() for i in surveyed(len(cases))}))
+    pixel = float(np.median([mask.spacing.min() for mask in masks]))
+    counts = {
+        name: node.points or _usual_count([one[name] for one in sample if name in one], pixel)
+        for name, node in nodes.items()
+    }
+    templates = learn_templates(
+        sample, counts, {name: node.mirror_of for name, node in nodes.items() if node.mirror_of}
+    )
+
+    def points(index: int) -> Array:
+        surfaces = case(index)
+        fits = corresponding(templates, surfaces) if surfaces else {}
+        return joined(templates, {name: balanced(fit, surfaces[name]) for name, fit in fits.items()})
+
+    anatomies, first = {}, 0
+    for name, template in templates.items():
+        surface = template.surface
+        indices = first + np.arange(len(surface.points))
+        flat = masks[0].dimension == 2
+        anatomies[name] = (
+            Anatomy(source, indices, loops(surface), True) if flat else Anatomy(source, indices, faces=surface.cells)
+        )
+        first += len(indices)
+    return np.array(spread(points, range(len(masks)), f"Placing points on {source}")), anatomies
+
+
+def _usual_count(surfaces: list[Surface], pixel: float) -> int:
+    if surfaces[0].points.shape[1] == 3:
+        return SURFACE_POINTS
+    outline = typical(surfaces)
+    wanted = min(round(outline.sizes.sum() / pixel / OUTLINE_STEP), OUTLINE_POINTS[1])
+    return max(wanted, OUTLINE_POINTS[0] * len(loops(outline)))
+
+
+def _absent(graph: Graph, name: str, masks: list[Image]) -> str:
+    values = np.unique(np.concatenate([np.unique(masks[i].pixels) for i in surveyed(len(masks))])).astype(int)
+    listed = ", ".join(map(str, values[:20])) + (", …" if len(values) > 20 else "")
+    wanted = " or ".join(map(str, graph.generic[name].label or ()))
+    return graph.fault(("nodes", name, "label"), f"no training mask shows label {wanted}. The masks hold {listed}.")
