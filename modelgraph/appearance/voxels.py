@@ -12,7 +12,7 @@ from modelgraph.kernels import channels, voxels
 from modelgraph.kernels import pose as poses_kernels
 from modelgraph.kernels.pose import POSE
 
-GRID = np.indices((3, 3, 3)).reshape(3, -1).T - 1.0
+GRID = np.indices((3, 3, 3)).reshape(3, -1)[::-1].T - 1.0
 """The cells of a descriptor, in cell sizes."""
 SMALLEST_CELL = 1.5  # voxels
 SIGMA = 0.2  # of the blur, in cells
@@ -42,7 +42,7 @@ def describe(view: View, cell: float, centres: Array, poses: Array) -> Array:
 
 
 def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
-    """`cells` are a full grid, a cell apart. Each is read on a lattice twice as fine, in the pose's own frame."""
+    """`cells` are a full grid, a cell apart. It is read twice as finely, in the pose's frame, and x runs fastest."""
     sides = 2 * np.round(np.ptp(cells, axis=0) / level.cell).astype(int) + 4
     turns = np.zeros((len(poses), POSE))
     turns[:, 3:] = poses[:, 3:POSE]

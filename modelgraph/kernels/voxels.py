@@ -98,8 +98,8 @@ def _pool(values: Array, outer: int, side: int, inner: int, out: Array) -> None:
 
 
 @kernel
-def _rescale(values: Array, length: float, floor: float) -> None:
-    energy = np.float32(floor)
+def _rescale(values: Array, length: float) -> None:
+    energy = np.float32(1)  # so that the rounding errors of a flat region stay small
     for i in range(len(values)):
         energy += values[i] * values[i]
     for i in range(len(values)):
@@ -110,22 +110,24 @@ def _rescale(values: Array, length: float, floor: float) -> None:
 def describe(
     flat: Array, size: Array, starts: Array, axes: Array, sides: Array, tones: Array, work: Array, out: Array
 ) -> None:
-    """out[s, p] = (channel, z, y, x) cells of the lattice `gather(flat, size, starts[s, p], axes[s], sides)`.
+    """out[s, p] = (z, y, x, channel) cells of the lattice `gather(flat, size, starts[s, p], axes[s], sides)`.
 
     A cell is two steps of the lattice wide. `tones` are the mean and deviation that standardise the values.
     The descriptor has unit length, or is zero if the lattice misses the volume. `work` is (3, CHANNELS·lattice).
     """
     nx, ny, nz = sides[0], sides[1], sides[2]
     values, cy, cz = work[0][: nx * ny * nz], ny // 2 - 1, nz // 2 - 1
-    split = out.shape[2] // CHANNELS * GRADIENTS
+    pooled, cells = work[2][: out.shape[2]], out.shape[2] // CHANNELS
     for s in range(starts.shape[0]):
         for p in range(starts.shape[1]):
-            descriptor = out[s, p]
             seen = gather(flat, size, starts[s, p], axes[s], sides, values) > 0
             _standardise(values, tones[0], tones[1])
             _channels(values, nx, nx * ny, work[1])
             _pool(work[1], np.int64(CHANNELS), nz, nx * ny, work[2])
             _pool(work[2], CHANNELS * cz, ny, nx, work[1])
-            _pool(work[1], CHANNELS * cz * cy, nx, np.int64(1), descriptor)
-            _rescale(descriptor[:split], 0.8 * seen, 1.0)
-            _rescale(descriptor[split:], 0.6 * seen, 1.0)
+            _pool(work[1], CHANNELS * cz * cy, nx, np.int64(1), pooled)
+            _rescale(pooled[: GRADIENTS * cells], 0.8 * seen)
+            _rescale(pooled[GRADIENTS * cells :], 0.6 * seen)
+            for cell in range(cells):
+                for channel in range(CHANNELS):
+                    out[s, p, cell * CHANNELS + channel] = pooled[channel * cells + cell]
