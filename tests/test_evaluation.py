@@ -139,9 +139,10 @@ def test_a_sweep_with_a_broken_test_image_reports_every_case(cli, toy_folder, to
 def test_cross_validation_prints_tables_of_every_case(cli, toy_folder, tmp_path):
     (cases := tmp_path / "cases.txt").write_text("\n".join(f"c{number:02}" for number in range(14)))
     quick = ["--set", "start=mean", "--set", "defaults.generic.appearance.starts=100", "--jobs", 1]
-    graph = toy_folder / "graph.yaml"
+    one_node = toys.graph(root=str(toy_folder), nodes={"left": {"kind": "generic", "landmarks": "0..7"}})
+    (graph := tmp_path / "graph.yaml").write_text(json.dumps(one_node))
     status, printed, _ = cli("evaluate", graph, graph, "--folds", 2, "--cases", cases, *quick)
     sections = {lines[0]: lines[1:] for text in printed.strip().split("\n\n") if (lines := text.splitlines())}
     assert status == 0 and sections["Error of a case, in px"][1].split()[:3] == ["toys", "14", "0"]
-    assert len(sections["By node, in px"]) == 1 + 3 * 2
+    assert len(sections["By node, in px"]) == 1 + 2
     assert sections["Wilcoxon's signed-rank test"][1].startswith("toys (2)  toys")

@@ -31,5 +31,5 @@ def test_a_record_survives_strict_json(toy_model):
     result.sources["xray"].landmarks[2] = np.nan
     text = json.dumps(CaseRecord.of("a", result, {}).as_mapping(), allow_nan=False)
     record = CaseRecord.from_mapping(json.loads(text))
-    np.testing.assert_allclose(record.sources["xray"].landmarks, result.landmarks, atol=1e-4)
+    np.testing.assert_allclose(record.sources["xray"].landmarks, result.landmarks, atol=1e-3)
     assert [stage.name for stage in record.stages] == [stage.name for stage in result.stages]

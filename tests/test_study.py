@@ -17,6 +17,7 @@ from modelgraph.model import Model
 from modelgraph.study import fit_study
 from modelgraph.study.finding import cases_in
 from modelgraph.study.folder import output_folder
+from modelgraph.training.loading import load_dataset
 
 PROJECT = Path(__file__).parent.parent
 
@@ -252,16 +253,15 @@ def test_a_half_appended_row_is_known_to_be_ours(out):
             assert folder.is_ours("table") == ours
 
 
-def test_a_case_named_like_a_formula_stays_text_and_trains_the_next_model(toy_folder, toy_model_file, tmp_path, out):
+def test_a_case_named_like_a_formula_stays_text_and_reads_back_as_labels(toy_folder, toy_model_file, tmp_path, out):
     (images := tmp_path / "images").mkdir()
     for number in range(8):
         shutil.copy(toy_folder / "images" / f"c0{number}.png", images / f"={number}+1.png")
     assert not fit_study(toy_model_file, images, out, jobs=1).failures
     assert next(iter(statuses(out))) == "'=0+1"
     source = {"images": "images/{case}.png", "landmarks": "out/landmarks.csv"}
-    graph = toys.graph(root=str(tmp_path), sources={"xray": source}, start="mean")
-    graph["defaults"]["generic"]["appearance"]["starts"] = 100
-    assert modelgraph.train(graph).cases == 8
+    labelled = load_dataset(modelgraph.load_graph(toys.graph(root=str(tmp_path), sources={"xray": source})))
+    np.testing.assert_allclose(labelled.sources["xray"].cases["=3+1"].points, points(out, "'=3+1"))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
