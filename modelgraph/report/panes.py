@@ -46,15 +46,21 @@ def around(points: Array) -> Pane:
 
 
 def slices(points: Array) -> list[Pane]:
-    """Squares round the landmarks. They cross at the most central piece of the anatomy, not in a gap between two."""
+    """Squares round the landmarks, through their middle."""
     points = points[np.isfinite(points).all(1)]
     middle, reach = (points.min(0) + points.max(0)) / 2, max(0.75 * np.ptp(points, axis=0).max(), 10)
-    central = points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
-    crossing = points[np.linalg.norm(points - central, axis=1) <= reach / 2].mean(0)
     return [
-        Pane(name, axes, middle[list(axes)] + reach, middle[list(axes)] - reach, float(crossing[3 - sum(axes)]))
+        Pane(name, axes, middle[list(axes)] + reach, middle[list(axes)] - reach, _level(points[:, 3 - sum(axes)]))
         for name, axes in SLICES.items()
     ]
+
+
+def _level(coordinates: Array) -> float:
+    """Their mean, unless that falls in a gap, as between two kidneys: then the middle of the larger side."""
+    offsets = coordinates - coordinates.mean()
+    if abs(offsets).min() <= 0.05 * np.ptp(coordinates):
+        return float(coordinates.mean())
+    return float(np.median(max(coordinates[offsets <= 0], coordinates[offsets > 0], key=len)))
 
 
 def panes_of(image: Image, points: Array) -> list[Pane]:
