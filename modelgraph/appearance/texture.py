@@ -24,7 +24,6 @@ from modelgraph.shape.statistics import mode_count, principal
 SAMPLES = {2: 3000, 3: 8000}  # of a node with no `step`
 MOST_SAMPLES = 1_000_000
 MOST_NUMBERS = 100_000_000  # in a warp
-STRIDE = 1.0
 BLUR = 0.5  # steps
 MARGIN = 0.5  # of the mean shape's error, for a node with no `margin`
 ODDS = 0.003  # where `alpha: auto` starts; a texture's energy lies in 0 to 1
@@ -110,10 +109,10 @@ def packed_levels(levels: Sequence[Level]) -> kernels.Levels:
 
 
 def make_level(view: View, step: float) -> Level:
-    """Two of its pixels to a step, but none smaller than the image's."""
+    """Its pixels are a step wide, but none smaller than the image's."""
     image, dimension = view.image, view.image.dimension
     steps = step * view.zoom / image.spacing
-    strides, sigmas = np.maximum(steps * STRIDE, 1), np.maximum(BLUR * steps, 0.5)
+    strides, sigmas = np.maximum(steps, 1), np.maximum(BLUR * steps, 0.5)
     corners = transformed(view.to_index, np.array(list(product(*view.bounds.T))))
     last = np.array(image.pixels.shape[::-1]) - 1
     low, high = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0))], 0, last).astype(int)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames
+from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames, sampled
 from modelgraph.io.archive import stored
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
@@ -123,11 +123,10 @@ def train(members: Sequence[Member], samples: Samples, settings: Any) -> Topolog
     z = samples.of(topology.points)
     reference = _reference(z)
     topology = replace(topology, offsets=reference - z.mean(0), reference=reference)
-    features = samples.of(lambda tape, parameters: np.concatenate(topology.encode(tape, parameters).features))
+    aligned, transforms = sampled(samples, lambda tape, parameters: topology.encode(tape, parameters).features)
     least = max(LEAST * z.var(0).sum() / max(scales.size, 1), 1e-12)
     effects = np.linalg.norm(topology.tangents, axis=1)
     effects[effects < 1e-6] = 1
-    aligned, transforms = np.split(features, [scales.size], axis=1)
     gaussians = [
         Gaussian.from_samples(aligned, np.ones(scales.size), samples.folds, settings.modes, least),
         Gaussian.from_samples(transforms, effects, samples.folds, settings.transform_modes, least),

@@ -38,7 +38,7 @@ class Gaussian:
             return cls(mean, scales, np.zeros((0, 0)), np.zeros(0), 0)
         scaled = (samples - mean) * scales
         axes, variances = principal(scaled)
-        count = mode_count(variances[variances > 1e-6 * least], modes)
+        count = mode_count(variances[variances > 1e-3 * least], modes)  # less is what iterations leave over
         rest = np.linalg.qr(axes[:count].T, "complete")[0].T[count:]
         floor = max(residual_variance(scaled, folds, count), least)
         variances = np.maximum(np.pad(variances[:count], (0, len(rest))), floor)

@@ -18,7 +18,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.texture import Textures, Work, textured_objective
 from modelgraph.solve import optimizers
 from modelgraph.solve.coupling import Quadratic
-from modelgraph.solve.curvature import Curvature, Jacobians, Solver
+from modelgraph.solve.curvature import Curvature, Solver
 from modelgraph.solve.lowering import Landmark, Lowered, packed
 
 _NO_GRADIENT = np.zeros(0)
@@ -115,7 +115,9 @@ class Energy:
             for term, view in shown.items()
             if term.node not in objective.textures
         ]
-        weights = np.full(len(lowered.priors), 1.0 if lowered.evidence_terms else lowered.par)
+        self.par = 1.0 if lowered.evidence_terms else lowered.par
+        """The weight of half a squared Mahalanobis distance that is on a par with the image terms."""
+        weights = np.full(len(lowered.priors), self.par)
         weights[: len(lowered.prior_terms)] = [term.weight(odds) for term in lowered.prior_terms]
         self._priors = objective.priors._replace(weights=weights)
         self._evidence = self._with_evidence([evidence.get(term.node) for term in lowered.evidence_terms], odds)
@@ -154,18 +156,14 @@ class Energy:
             energy += weight * appearance.energy(view, self.values[slots])
         return energy
 
-    def springs(self, x: Array) -> tuple[Array, Array]:
-        """The ties' and pins' Gauss-Newton matrix and gradient at `x`, in steps. Empty if there are none."""
-        if not (springs := self.lowered.priors[len(self.lowered.prior_terms) :]):
-            return np.zeros((0, 0)), np.zeros(0)
-        self.state_at(x)
-        jacobians = Jacobians(self.lowered, self.values)
-        matrix, gradient = np.zeros((len(x), len(x))), np.zeros(len(x))
-        for slots, _, precision in springs:
-            columns, block = jacobians.of(slots)
-            matrix[np.ix_(columns, columns)] += block.T @ precision @ block
-            gradient[columns] += self.values[slots] @ precision @ block
-        return matrix * self.steps * self.steps[:, None], gradient * self.steps
+    def pull(self, x: Array) -> Array:
+        """The gradient of the ties and pins alone."""
+        lowered, gradient = self.lowered, np.empty(len(x))
+        springs = np.arange(len(lowered.priors)) >= len(lowered.prior_terms)
+        terms = self._priors._replace(weights=self.par * springs), packed([])
+        work = self.values, self._adjoint, self._scratch
+        kernels.objective(lowered.recording.operations, *terms, lowered.variables, x, *work, gradient)
+        return gradient
 
     def solver(self, here: bool = False) -> Solver:
         """The Gauss-Newton matrix's inverse at the mean, or `here`, where the energy was last taken."""

@@ -14,12 +14,13 @@ REFRESH = 8  # steps after which the Gauss-Newton matrix is formed anew
 class Function(Protocol):
     start: Array
     steps: Array
+    par: float
 
     def __call__(self, x: Array, gradient: Array = ...) -> float: ...
 
     def solver(self, here: bool = False) -> Solver: ...
 
-    def springs(self, x: Array) -> tuple[Array, Array]: ...
+    def pull(self, x: Array) -> Array: ...
 
 
 def gauss_newton(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
@@ -61,34 +62,35 @@ def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient:
 
 
 def _valley(energy: Function) -> tuple[Array, Array]:
-    """Where a search starts, and its axes: one standard deviation of each variable, as a vector or a matrix's rows.
+    """Where a search with no derivatives starts, and its axes as rows: one standard deviation of each variable.
 
-    Ties and pins make a narrow valley, in which a search with no derivatives stalls. So it starts on the valley's
-    floor, and its axes are squeezed to the valley's width.
+    Connections, ties and pins make narrow valleys, in which such a search stalls. So its axes are squeezed to the
+    width that the quadratic terms leave, and it starts where the ties and pins hold.
     """
-    moved = np.zeros(len(energy.start))
-    for _ in range(4):
-        matrix, gradient = energy.springs(energy.start + moved * energy.steps)
-        if not len(gradient):
-            return energy.start, energy.steps
-        stiffness, axes = np.linalg.eigh(matrix + np.eye(len(matrix)))
-        moved -= (gradient + moved) @ axes / stiffness @ axes.T
-    return energy.start + moved * energy.steps, axes / np.sqrt(stiffness) @ axes.T * energy.steps
+    x, steps = energy.start, energy.steps
+    for _ in range(3):
+        pull = energy.pull(x)
+        covariance = energy.solver(here=bool(pull.any()))(np.diag(1 / steps)) / steps[:, None]
+        variances, axes = np.linalg.eigh(energy.par * covariance)
+        root = axes * np.sqrt(variances.clip(0, 1)) @ axes.T * steps
+        if not pull.any():
+            break
+        x = x - root @ pull @ root / energy.par
+    return x, root
 
 
 def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
     from scipy.optimize import minimize
 
     start, axes = _valley(energy)
-    along = axes.__rmatmul__ if axes.ndim == 2 else axes.__mul__
-    return start + along(minimize(lambda u: energy(start + along(u)), 0 * start, method=method, options=options).x)
+    return start + minimize(lambda u: energy(start + u.dot(axes)), 0 * start, method=method, options=options).x @ axes
 
 
 def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
-    """Nelder and Mead's, from a first simplex of one standard deviation."""
+    """Nelder and Mead's, from a first simplex of one standard deviation, with SciPy's steps for many variables."""
     corners = np.eye(len(energy.start) + 1, len(energy.start), -1)
     options = {"maxiter": iterations or 300, "fatol": tolerance or 1e-6, "xatol": np.inf, "initial_simplex": corners}
-    return _scipy(energy, "Nelder-Mead", options)
+    return _scipy(energy, "Nelder-Mead", options | {"adaptive": len(energy.start) > 2})
 
 
 def powell(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
