@@ -229,8 +229,13 @@ def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple
         cells[i] = _bin(a[i], bins) * BINS + _bin(b[i], bins)
     for i in range(len(counts)):
         counts[i] = 0
-    for i in range(count):
-        counts[cells[i]] += 1
+    quarter = count // 4  # neighbours fall in one cell and would wait for each other, so four far ones take turns
+    second, third, fourth = cells[quarter:], cells[2 * quarter :], cells[3 * quarter :]
+    for i in range(quarter):
+        for cell in (cells[i], second[i], third[i], fourth[i]):
+            counts[cell] += 1
+    for cell in cells[4 * quarter : count]:
+        counts[cell] += 1
     joint, apart, margins = np.float32(0), np.float32(0), counts[BINS * BINS :]
     for i in range(bins):
         row, total = counts[i * BINS :], 0
