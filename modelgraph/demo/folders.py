@@ -11,6 +11,7 @@ from PIL import Image, PngImagePlugin
 from modelgraph.demo.film import Size, View
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.atomic import replacing
+from modelgraph.io.landmarks import write_pts
 from modelgraph.parallel import spread
 
 KINDS = ("pelvis", "spine", "hand", "heart")
@@ -49,9 +50,7 @@ def write_phantoms(kind: str, folder: Path, count: int = 42, size: Size | None =
             home = folder / source if len(views) > 1 else folder
             with replacing(home / "images" / f"{names[index]}.png") as draft:
                 Image.fromarray(view.pixels).save(draft, pnginfo=label, compress_level=1)
-            rows = "".join(f"{x:.3f} {y:.3f}\n" for x, y in view.landmarks)
-            text = f"version: 1\nn_points: {len(view.landmarks)}\n{{\n{rows}}}\n"
-            _write_text(home / "landmarks" / f"{names[index]}.pts", text)
+            write_pts(home / "landmarks" / f"{names[index]}.pts", view.landmarks)
         return view.spacing
 
     spacing, *_ = spread(write, range(count), f"Drawing synthetic {kind} phantoms")
