@@ -114,7 +114,7 @@ def test_dragged_landmarks_are_saved_in_pixels_of_the_image(show, toy_model, rec
     grey = np.asarray(Pillow.open(tmp_path / "zoomed.png"))[
         int(box["y"]) : int(box["y"] + box["height"]) - 40, 320:1080
     ]
-    bright = np.argwhere(grey[..., :3].min(-1) > 128).mean(0)[::-1] + [320.5, int(box["y"]) + 0.5]
+    bright = np.argwhere(grey[..., :3].min(-1) > 128).mean(0)[::-1] + np.array([320, int(box["y"])]) + 0.5
     drag(page, landmark(page, 3), bright)  # as a user does it: onto what the picture shows
 
     page.keyboard.press("ArrowDown")
