@@ -149,7 +149,7 @@ def _by_graph(
         _box(axes, values, y, 0.44, _colour(y))
         if len(values) <= MOST_DOTS:
             jitter = np.random.default_rng(0).uniform(0.28, 0.4, len(values))
-            axes.plot(values, y + jitter, ".", ms=3, color=_colour(y), alpha=0.5, mew=0)
+            axes.plot(values, y + jitter, ".", ms=5.5, color=_colour(y), alpha=0.55, mew=0)
         if len(values):
             axes.text(np.median(values), y - 0.25, f"{np.median(values):.3g}", ha="center", va="bottom", size=8.5)
         failed = sum(case.failed for case in evaluation.cases)
@@ -176,7 +176,13 @@ def _brackets(axes: Axes, evaluations: Sequence[Evaluation], pairs: Sequence[tup
 def _legend(figure: Figure, names: Sequence[str]) -> None:
     if len(names) > 1:
         patches = [Patch(color=_colour(i)) for i in range(len(names))]
-        figure.legend(patches, [_wrapped(name) for name in names], loc="outside lower center", ncols=3, fontsize=9)
+        figure.legend(
+            patches,
+            [_wrapped(name) for name in names],
+            loc="outside lower center",
+            ncols=4 if max(map(len, names)) < 18 else 3,
+            fontsize=9,
+        )
 
 
 def _by_node(evaluations: Sequence[Evaluation], score: Score) -> Figure:

@@ -2,9 +2,9 @@
 
 from modelgraph.solve.parts import Parts
 
-# Light enough to show on a radiograph. Red is kept for doubt, yellow for pins and white for the truth.
-PALETTE = ("#38bdf8", "#4ade80", "#fb923c", "#c084fc", "#2dd4bf", "#f9a8d4", "#a3e635", "#818cf8")
-WEAK, PINNED, TRUTH = "#ff4d4d", "#ffe600", "#ffffff"
+# Light enough to show on a radiograph. Red is kept for doubt, yellow for pins and magenta for the truth.
+PALETTE = ("#38bdf8", "#4ade80", "#fb923c", "#b69cff", "#67f5f0", "#d9b38c", "#bef264", "#818cf8")
+WEAK, PINNED, TRUTH = "#ff4d4d", "#ffe600", "#ff2bd6"
 DISCLAIMER = "Research software, not a medical device"
 
 

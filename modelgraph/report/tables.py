@@ -24,9 +24,8 @@ RATES = [
     ("mean_mm", "Mean, mm", ".2f"),
     *((f"within_{limit}_mm", f"Within {limit} mm", ".1%") for limit in DETECTION_MM),
     ("radius95_coverage", "Within radius95", ".1%"),
-    ("review", "Cases for review", ".1%"),
 ]
-COUNTS = [("cases", "Cases", "d"), ("failed", "Failed", "d")]
+COUNTS = [("cases", "Cases", "d"), ("failed", "Failed", "d"), ("review", "For review", ".1%")]
 MEASURES = [
     ("unit", "Unit", ""),
     ("cases", "Cases", "d"),
@@ -58,7 +57,7 @@ def tables(evaluations: Sequence[Evaluation]) -> list[Table]:
         return sorted(rows, key=lambda row: row[0][0])
 
     units = " and ".join(dict.fromkeys(evaluation.units for evaluation in evaluations))
-    about = f"Of each case's mean landmark error, in {units}, over the cases that were fitted."
+    about = f"Over the cases that were fitted, in {units}. A case's error is the mean over its landmarks."
     every = [
         _table("Errors", about, ["Graph"], graphs, COUNTS + ERRORS),
         _table("Detection", "Shares of the landmarks. A failed case counts as a miss.", ["Graph"], graphs, RATES),
@@ -84,7 +83,7 @@ def _table(
         [*names, *(format(figures[key], form) if key in figures else "" for key, _, form in columns)]
         for names, figures in rows
     ]
-    return Table(title, note, len(labels), [*labels, *(heading for _, heading, _ in columns)], cells)
+    return Table(title, note, len(labels), [*labels, *(heading for _, heading, _ in columns)], cells if columns else [])
 
 
 def p_value(p: float) -> str:

@@ -2,6 +2,7 @@
 
 const ROW = 52; // pixels, as in the style sheet
 const STATUS = { ok: "OK", review: "Review", failed: "Failed" };
+const DOUBT = { value: (one) => one.doubt, text: (value) => `doubt ${value.toFixed(2)}` };
 const badge = (one) => html("span", { class: `badge ${one.status}` }, STATUS[one.status]);
 
 const list = {
@@ -12,13 +13,14 @@ const list = {
 
   // Each has a figure to show, and sorts by it unless it has a comparison of its own.
   orders: [
-    { label: "Doubt, highest first", value: (one) => one.doubt, compare: (a, b) => a.id - b.id },
-    { label: "Name", value: (one) => one.doubt, compare: (a, b) => collator.compare(a.name, b.name) },
-    { label: "Error, highest first", value: (one) => one.error, sign: -1 },
-    { label: "Dice, lowest first", value: (one) => one.dice, sign: 1 },
+    { label: "Doubt, highest first", ...DOUBT, compare: (a, b) => a.id - b.id },
+    { label: "Name", ...DOUBT, compare: (a, b) => collator.compare(a.name, b.name) },
+    { label: "Error, highest first", value: (one) => one.error, text: figure, sign: -1 },
+    { label: "Dice, lowest first", value: (one) => one.dice, text: (value) => value.toFixed(3), sign: 1 },
     ...about.measures.map((name, m) => ({
       label: `${name}, highest first`,
       value: (one) => one.measures?.[m]?.[0],
+      text: figure,
       sign: -1,
     })),
   ].filter((order) => order.compare || cases.some((one) => order.value(one) != null)),
@@ -62,7 +64,7 @@ const list = {
       html("bdi", { class: "name" }, one.name),
       html("span", { class: "group" }, count && html("span", { class: "badge pin" }, counted(count, "pin")), badge(one)),
       html("span", { class: "reason" }, one.message),
-      html("span", { class: "value" }, value == null ? "" : this.order.compare ? value.toFixed(2) : figure(value)),
+      html("span", { class: "value" }, value == null ? "" : this.order.text(value)),
     );
   },
 

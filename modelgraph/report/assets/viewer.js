@@ -20,7 +20,9 @@ class Viewer {
     this.readout = html("p", { class: "readout" });
     const title = [about.sources.length > 1 && this.source.name, this.pane.name, !fit.given && "no image: predicted"];
     const caption = html("figcaption", {}, title.filter(Boolean).join(" · "));
-    this.element = html("figure", { class: "pane" }, this.canvas, caption, this.readout);
+    const letters = this.source.dimension === 3 ? [...["RL", "AP"][this.pane.axes[0]]] : [];
+    const sides = html("p", { class: "sides" }, letters.map((letter) => html("b", {}, letter)));
+    this.element = html("figure", { class: "pane" }, this.canvas, caption, sides, this.readout);
     filled(this.canvas, this.listeners(), []);
     this.reset();
   }
@@ -75,11 +77,14 @@ class Viewer {
     return isSurface ? cutPath(node, points, this.height, this.place) : outlinePath(node, points, this.place);
   }
 
-  // Of a surface, only the vertices beside the slice are shown.
+  isOnSlice(point) {
+    return Math.abs(this.height(point)) < Math.abs(this.pane.end[0] - this.pane.start[0]) / 150;
+  }
+
+  // Of a surface, only the vertices on the slice are shown.
   shownOf(node, points, pinned) {
-    const slab = node.faces ? Math.abs(this.pane.end[0] - this.pane.start[0]) / 150 : Infinity;
-    const near = (i) => pinned.has(i) || Math.abs(this.height(points[i])) < slab;
-    return node.indices.filter((i) => isFinitePoint(points[i]) && near(i));
+    const shown = (i) => !node.faces || pinned.has(i) || this.isOnSlice(points[i]);
+    return node.indices.filter((i) => isFinitePoint(points[i]) && shown(i));
   }
 
   draw() {
@@ -89,6 +94,7 @@ class Viewer {
     if (this.picture) filled(this.picture, { x, y, width, height }, []);
 
     const { fit, place } = this;
+    const { truth } = about.colours;
     const own = isFinal() ? pins.of(this.one).filter(([source]) => source === fit.source) : [];
     const pinned = new Map(own.map(([, index, point]) => [index, point]));
     const points = (fit.stages[display.stage] ?? fit.points).map((point, i) => pinned.get(i) ?? point);
@@ -98,7 +104,7 @@ class Viewer {
       const stroke = node.colour;
       drawn.outlines.push(svg("path", { class: "outline", d: this.path(node, points), stroke }));
       if (fit.truth) {
-        drawn.truth.push(svg("path", { class: "outline truth", d: this.path(node, fit.truth) }));
+        drawn.truth.push(svg("path", { class: "outline truth", d: this.path(node, fit.truth), stroke: truth }));
         for (const i of this.shownOf(node, fit.truth, new Map())) drawn.truth.push(mark("truth", place(fit.truth[i])));
       }
       for (const index of this.shownOf(node, points, pinned)) {
@@ -106,7 +112,8 @@ class Viewer {
         const fitted = (isFinal() && EVIDENCE[fit.evidence[index]]) || "seen";
         const kind = pinned.has(index) ? "pinned" : fitted === "pinned" ? "predicted" : fitted;
         this.targets.push({ index, position, kind, point: points[index] });
-        drawn.landmarks.push(filled(mark(kind, position, stroke), { "data-landmark": index }, []));
+        const attributes = { "data-landmark": index, "data-off-slice": !this.isOnSlice(points[index]) };
+        drawn.landmarks.push(filled(mark(kind, position, stroke), attributes, []));
         const name = this.source.names.get(index) ?? String(index);
         drawn.names.push(svg("text", { x: position[0] + 7, y: position[1] - 6, fill: stroke }, name));
         if (pinned.has(index)) {
