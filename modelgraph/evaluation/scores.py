@@ -8,16 +8,16 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 from modelgraph.model import Model, Result
-from modelgraph.model.masks import cells_of, encloses, node_regions, region_of
+from modelgraph.model.masks import cells_of, encloses, node_regions
 from modelgraph.shape.outlines import distances_to
-from modelgraph.shape.regions import Region, labelled
+from modelgraph.shape.regions import dice, enclosed, labelled
 from modelgraph.shape.remeshing import boundary
 from modelgraph.shape.surfaces import Surface
 from modelgraph.solve.parts import Anatomy
 from modelgraph.training.dataset import Labelled
 from modelgraph.training.masks import placed_mask
 
-SAMPLES = 4000  # on a surface, for its mean distance from another
+SAMPLES = 2000  # on a surface, for its mean distance from another
 
 
 class NodeScore(NamedTuple):
@@ -29,10 +29,6 @@ class NodeScore(NamedTuple):
     """The mean distance from the landmarks to the true outline; for surfaces and masks, between the two, both ways."""
     hausdorff: float = np.nan
     dice: float = np.nan
-
-
-def dice(first: Array, second: Array) -> float:
-    return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second) or 1))
 
 
 def score_case(model: Model, result: Result, labels: Mapping[str, Labelled]) -> dict[str, NodeScore]:
@@ -59,7 +55,7 @@ def _score_masks(model: Model, result: Result, source: str, mask: Image) -> dict
             # A fit that encloses no pixel still has a distance.
             found = boundary(region, to_user) if region.size else Surface(result.nodes[name].landmarks, cells)
             distances = _surface_distances(found, boundary(truth, to_user))
-            scores[name] = NodeScore(np.zeros(0), np.zeros(0), *distances, _region_dice(region, truth))
+            scores[name] = NodeScore(np.zeros(0), np.zeros(0), *distances, dice(region, truth))
     return scores
 
 
@@ -77,12 +73,7 @@ def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> No
     score = score._replace(curve=curve, hausdorff=hausdorff)
     if not encloses(cells, image.dimension):
         return score
-    return score._replace(dice=_region_dice(region_of(found, cells, image), region_of(truth, cells, image)))
-
-
-def _region_dice(first: Region, second: Region) -> float:
-    box = np.minimum(first.corner, second.corner), np.maximum(first.end, second.end)
-    return dice(first.within(*box).inside, second.within(*box).inside)
+    return score._replace(dice=dice(*(enclosed(image.to_world(points), cells, image) for points in (found, truth))))
 
 
 def _surface_distances(first: Surface, second: Surface) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
-from modelgraph.io.image import Image, transformed
+from modelgraph.io.image import Image
 from modelgraph.model.model import Model
 from modelgraph.model.result import Result
 from modelgraph.shape.outlines import links
@@ -59,20 +59,14 @@ def label_image(model: Model, result: Result, source: str) -> Image:
     return replace(image.mirror() if image.mirrored else image, pixels=pixels)
 
 
-def region_of(landmarks: Array, cells: Array, image: Image, margin: int = 0) -> Region:
-    """`landmarks` are in the user's coordinates."""
-    indices = transformed(np.linalg.inv(image.affine), image.to_world(landmarks))
-    return enclosed(indices, cells, image.pixels.shape, margin)
-
-
 def node_regions(model: Model, result: Result, source: str, image: Image) -> dict[str, Region]:
     """On the grid of `image`. Nodes of different labels never overlap, and neighbours have no gap between them."""
     regions, fitted, usual = {}, {}, {}
     for name in label_values(model, source):
         anatomy, landmarks = model.parts.nodes[name].anatomy, result.nodes[name].landmarks
         if np.isfinite(landmarks).all() and (cells := cells_of(anatomy)) is not None:
-            regions[name] = region_of(landmarks, cells, image, 3 * CLOSING[1])
             fitted[name] = Surface(image.to_world(landmarks), cells)
+            regions[name] = enclosed(fitted[name].points, cells, image, 3 * CLOSING[1])
             usual[name] = Surface(model.parts.sources[source].mean[anatomy.indices], cells)
     labels = {name: set(model.graph.generic[name].label or ()) for name in regions}
     pixel = float(image.spacing.prod() ** (1 / image.dimension))

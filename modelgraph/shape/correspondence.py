@@ -63,8 +63,9 @@ def _templates(examples: Case, counts: Mapping[str, int], twins: Mapping[str, st
     templates = {name: Template(remeshed(examples[name], counts[name])) for name in counts if name not in twins}
     for name, twin in twins.items():
         own = templates[twin].surface
-        mirrored = {name: Template(Surface(own.points * MIRROR[: own.points.shape[1]], own.cells[:, ::-1]))}
-        templates[name] = Template(corresponding(mirrored, {name: examples[name]})[name])
+        mirrored = Surface(own.points * MIRROR[: own.points.shape[1]], own.cells[:, ::-1])
+        target = Target(examples[name], len(own.points))
+        templates[name] = Template(centred([mirrored], [target])[0])
     return {name: templates[name] for name in counts}
 
 

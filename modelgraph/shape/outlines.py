@@ -1,11 +1,10 @@
-"""Outlines as curves and as regions."""
+"""Outlines as straight pieces."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.shape.regions import enclosed
 
 
 def links(outlines: Sequence[Array], closed: bool) -> Array:
@@ -25,9 +24,3 @@ def distances_to(points: Array, pieces: Array) -> Array:
     offsets = points[:, None] - start
     shares = ((offsets * along).sum(-1) / ((along**2).sum(-1) + 1e-30)).clip(0, 1)
     return np.linalg.norm(offsets - shares[..., None] * along, axis=-1).min(1)
-
-
-def filled(points: Array, outlines: Sequence[Array], shape: tuple[int, ...]) -> Array:
-    """Which pixels' centres the closed outlines enclose, by the even-odd rule. `points` are in pixels."""
-    region = enclosed(points, links(outlines, True), shape)
-    return region.within(np.zeros(2, int), np.array(shape)).inside

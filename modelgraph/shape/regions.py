@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.io.image import Image, transformed
 
 NUDGE = 1e-6 * np.sqrt([2, 3, 5])  # pixels, so that no ray meets a vertex or an edge
 
@@ -49,18 +50,24 @@ def labelled(pixels: Array, values: Sequence[int]) -> Region:
     return whole.within(np.array([span[0] for span in spans]), np.array([span[-1] + 1 for span in spans]))
 
 
+def dice(first: Region, second: Region) -> float:
+    both = np.count_nonzero(first.inside & second.within(first.corner, first.end).inside)
+    return 2 * both / (first.size + second.size or 1)
+
+
 def is_closed(cells: Array) -> bool:
     """Whether segments (m, 2) or triangles (m, 3) have no free end or edge."""
     sides = np.concatenate([np.delete(np.sort(cells, 1), corner, 1) for corner in range(cells.shape[1])])
     return len(cells) > 0 and not (np.unique(sides, axis=0, return_counts=True)[1] % 2).any()
 
 
-def enclosed(points: Array, cells: Array, shape: Sequence[int], margin: int = 0) -> Region:
+def enclosed(points: Array, cells: Array, image: Image, margin: int = 0) -> Region:
     """The pixels whose centres closed segments or triangles enclose, by the even-odd rule.
 
-    `points` are (x, y[, z]) indices. A ray runs along x through each row of pixels.
+    `points` are in the image's world. A ray runs along x through each row of pixels.
     """
-    points = points[:, ::-1] - NUDGE[: len(shape)]
+    shape = image.pixels.shape
+    points = transformed(np.linalg.inv(image.affine), points)[:, ::-1] - NUDGE[: len(shape)]
     corner, end = np.clip(np.ceil([points.min(0) - margin, points.max(0) + margin]), 0, shape).astype(int)
     corners = (points - corner)[cells]
     across = corners[..., :-1]

@@ -15,6 +15,9 @@ from modelgraph.shape.surfaces import Surface, summed_at_points, unit
 
 FACING = 0.25  # radii of distance that count as much as a normal that is 60° off
 WIDEST = 0.8  # radii over which the first deformation is smooth
+NARROWEST = 0.4  # edges over which the last is
+SETTLING = 0.5  # share of a stiffness's deformation that later ones do not pull back
+GAP = 0.5  # of the points' spacing: a shorter slide is chance
 ROUNDS = 3  # of matching, at each stiffness
 SLACK = 0.3  # of a nearest neighbour's distance, which makes the search several times faster
 
@@ -26,6 +29,7 @@ class Target:
         self.surface = surface
         self.centre, self.radius = surface.moments
         self.dense, self.sparse = (self.placed(*surface.samples(n)) for n in (6 * count, count))
+        self.gap = GAP * (surface.sizes.sum() / count) ** (1 / (len(self.centre) - 1))
         self.tree = KDTree(self.dense)
 
     def placed(self, points: Array, normals: Array) -> Array:
@@ -33,16 +37,25 @@ class Target:
 
     def pulls(self, moving: Surface) -> tuple[Array, Array]:
         """Where each point is drawn, by its nearest sample and the samples nearest to it, and how strongly."""
-        own, dimension = self.placed(moving.points, moving.normals), len(self.centre)
-        forward = self.dense[self.tree.query(own, eps=SLACK)[1], :dimension]
+        own, points = self.placed(moving.points, moving.normals), moving.points
+        forward = self._steps(points, self.dense[self.tree.query(own, eps=SLACK)[1]])
         nearest = KDTree(own).query(self.sparse, eps=SLACK)[1]
+        backward = summed_at_points(self._steps(points[nearest], self.sparse), nearest[:, None], len(own))
         weights = 1 + np.bincount(nearest, minlength=len(own))[:, None]
-        return (forward + summed_at_points(self.sparse[:, :dimension], nearest[:, None], len(own))) / weights, weights
+        return points + (forward + backward) / weights, weights
+
+    def _steps(self, points: Array, samples: Array) -> Array:
+        """To the samples, less any slide along the surface that is only the chance of where a sample fell."""
+        places, normals = np.hsplit(samples, 2)
+        normals = normals / (FACING * self.radius)
+        across = normals * ((places - points) * normals).sum(1, keepdims=True)
+        along = places - points - across
+        return across + along * np.maximum(1 - self.gap / (np.linalg.norm(along, axis=1, keepdims=True) + 1e-30), 0)
 
 
-def aligned(moving: Sequence[Surface], targets: Sequence[Target], rounds: int = 6) -> list[Surface]:
-    """Under the one similarity that brings each near its own target."""
-    for _ in range(rounds):
+def aligned(moving: Sequence[Surface], targets: Sequence[Target]) -> list[Surface]:
+    """Under the one rigid motion that brings each near its own target."""
+    for _ in range(2 * ROUNDS):
         pulls, weights = map(np.vstack, zip(*map(Target.pulls, targets, moving), strict=True))
         points = np.vstack([one.points for one in moving])
         points, pulls = (np.repeat(rows, weights[:, 0], 0) for rows in (points, pulls))
@@ -52,14 +65,21 @@ def aligned(moving: Sequence[Surface], targets: Sequence[Target], rounds: int = 
 
 
 def centred(moving: Sequence[Surface], targets: Sequence[Target]) -> list[Surface]:
-    """Moved and scaled together, to the targets' centre and size."""
-    (centre, size), (goal, goal_size) = _moments(moving), _moments([target.surface for target in targets])
-    return [Surface((one.points - centre) * goal_size / size + goal, one.cells) for one in moving]
+    """Moved and scaled together, to the targets' centre and size, and turned as far as their centres show a turn."""
+    (ours, size), (theirs, goal_size) = _moments(moving), _moments([target.surface for target in targets])
+    upright = 0.1 * np.vstack([np.eye(ours.shape[1]), -np.eye(ours.shape[1])])  # settles what the centres leave open
+    pose = procrustes(
+        *(np.vstack([c, c.mean(0) + s * upright]) for c, s in [(ours, size), (theirs, goal_size)]), "rigid"
+    )
+    return [
+        Surface((place(pose, one.points) - theirs.mean(0)) * goal_size / size + theirs.mean(0), one.cells)
+        for one in moving
+    ]
 
 
 def _moments(surfaces: Sequence[Surface]) -> tuple[Array, float]:
     centres, radii = map(np.array, zip(*(one.moments for one in surfaces), strict=True))
-    return centres.mean(0), float(np.sqrt(centres.var(0).sum() + (radii**2).mean()))
+    return centres, float(np.sqrt(centres.var(0).sum() + (radii**2).mean()))
 
 
 class Template:
@@ -74,7 +94,7 @@ class Template:
         ends = around.nonzero()
         edge = np.linalg.norm(self.surface.points[ends[0]] - self.surface.points[ends[1]], axis=1).mean()
         widest = max(WIDEST * radius(self.surface.points) / edge, 1)
-        reaches = np.geomspace(widest, 0.4, round(np.log2(widest)) + 3)
+        reaches = np.geomspace(widest, NARROWEST, round(np.log2(widest)) + 3)
         return [splu((sparse.eye_array(around.shape[0]) + reach**2 * laplacian).tocsc()) for reach in reaches]
 
     def fitted(self, start: Surface, target: Target) -> Surface:
@@ -91,12 +111,15 @@ class Template:
             for _ in range(ROUNDS):
                 pulls = target.pulls(moving)[0]
                 moving = Surface(rest + smoother.solve(pulls - rest), cells)
-            rest = rest + 0.5 * (moving.points - rest)
+            rest = rest + SETTLING * (moving.points - rest)
         return Surface(target.surface.nearest(moving.points).points, cells)
 
 
 def balanced(fitted: Surface, target: Surface) -> Surface:
-    """Flat cells between points on a convex surface all lie inside it. Move the points so that they straddle it."""
+    """Flat cells between points on a convex surface all lie inside it. Move the points so that they straddle it.
+
+    This is least squares on the distances from samples of the target, with each point moving along its normal.
+    """
     count, (places, normals) = len(fitted.points), target.samples(8 * len(fitted.points))
     near = fitted.nearest(places, 3)
     agreeing = (unit(fitted.facing)[near.cells] * normals).sum(1) > 0
@@ -108,6 +131,6 @@ def balanced(fitted: Surface, target: Surface) -> Surface:
     facing = unit(fitted.facing)[near.cells[agreeing]]
     gains = shares * (fitted.normals[cells] * facing[:, None]).sum(-1)
     design = sparse.csc_array((gains.ravel(), (rows, cells.ravel())), (len(cells), count))
-    normal = design.T @ design + 0.5 * sparse.eye_array(count)
+    normal = design.T @ design + 0.5 * sparse.eye_array(count)  # damped, for points that no sample reaches
     moves = splu(normal.tocsc()).solve(design.T @ ((places - starts) * facing).sum(1))
     return Surface(fitted.points + moves[:, None] * fitted.normals, fitted.cells)

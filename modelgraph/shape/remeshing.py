@@ -15,6 +15,7 @@ from modelgraph.shape.regions import Region
 from modelgraph.shape.surfaces import Surface
 
 SPECK = 0.03  # of the largest piece's length or area: smaller islands and holes are noise
+STRAY = 0.3  # radii from the rest, beyond which an extra piece is not part of a structure
 FIRM = 0.75  # of a voxel's own value survives the smoothing, so that thin parts stay
 FINEST = 160  # steps of marching cubes along a region's longest side
 
@@ -42,6 +43,17 @@ def without_specks(surface: Surface) -> Surface:
     piece = pieces(surface)[surface.cells[:, 0]]
     sizes = np.bincount(piece, surface.sizes)
     return _used(surface.points, surface.cells[sizes[piece] >= SPECK * sizes.max()])
+
+
+def without_strays(surface: Surface, template: Surface) -> Surface:
+    """Without pieces that the template has no like of, unless they lie beside the rest, as a broken part does."""
+    piece = pieces(surface)
+    ranked, count = np.argsort(-np.bincount(piece[surface.cells[:, 0]], surface.sizes)), pieces(template).max() + 1
+    if len(ranked) <= count:
+        return surface
+    main = _used(surface.points, surface.cells[np.isin(piece[surface.cells[:, 0]], ranked[:count])])
+    near = piece[main.nearest(surface.points, 1).distances < STRAY * main.moments[1]]
+    return _used(surface.points, surface.cells[np.isin(piece[surface.cells[:, 0]], near)])
 
 
 def _used(points: Array, cells: Array) -> Surface:

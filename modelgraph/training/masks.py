@@ -1,5 +1,6 @@
 """Corresponding points from label masks, so that a graph trains with no landmarks."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,9 @@ from modelgraph.errors import InputError, refuse
 from modelgraph.io.image import Image
 from modelgraph.parallel import spread
 from modelgraph.shape.correspondence import Case, corresponding, joined, learn_templates, surveyed, typical
-from modelgraph.shape.regions import labelled
+from modelgraph.shape.regions import dice, enclosed, labelled
 from modelgraph.shape.registration import balanced
-from modelgraph.shape.remeshing import boundary, loops
+from modelgraph.shape.remeshing import boundary, loops, without_strays
 from modelgraph.shape.surfaces import Surface
 from modelgraph.solve.parts import Anatomy
 from modelgraph.spec import Graph
@@ -23,6 +24,7 @@ from modelgraph.training.dataset import Dataset, Labelled, SourceData
 SURFACE_POINTS = 450
 OUTLINE_POINTS = (24, 100)  # the fewest on each loop, and the most on a node
 OUTLINE_STEP = 6  # pixels between points
+FAITHFUL = 0.85  # the least Dice between a mask and its points that passes without a warning
 
 Labels = Mapping[str, tuple[int, ...]]
 """By node."""
@@ -69,10 +71,20 @@ def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> S
     key = digest(spread(digest, masks.values()), list(shown.values()), settings, Path(__file__).read_bytes())
     if (placed := cache.get(key)) is None:
         cache.put(key, placed := _placed(graph, source, list(masks.values()), list(shown.values())))
-    points, anatomies = placed
+    points, overlaps, anatomies = placed
+    _warn_of_unfaithful(list(masks), list(anatomies), overlaps)
     cases = {case: replace(data.cases[case], points=own) for case, own in zip(masks, points, strict=True)}
     anatomies = {name: replace(anatomy, source=source) for name, anatomy in anatomies.items()}
     return replace(data, cases=cases, anatomies=anatomies)
+
+
+def _warn_of_unfaithful(cases: list[str], names: list[str], overlaps: Array) -> None:
+    for name, own in zip(names, overlaps.T, strict=True):
+        if poor := [f"{cases[i]} ({own[i]:.2f})" for i in np.argsort(own) if own[i] < FAITHFUL]:
+            logging.getLogger("modelgraph").warning(
+                f'warning: node "{name}": its points follow {len(poor)} of the masks poorly, by Dice: '
+                f"{', '.join(poor[:5])}. Check those masks, give the node more `points`, or a node to each piece."
+            )
 
 
 def _masks(data: SourceData) -> dict[str, Image]:
@@ -88,7 +100,10 @@ def _masks(data: SourceData) -> dict[str, Image]:
     return masks
 
 
-def _placed(graph: Graph, source: str, masks: list[Image], shown: list[Labels]) -> tuple[Array, dict[str, Anatomy]]:
+def _placed(
+    graph: Graph, source: str, masks: list[Image], shown: list[Labels]
+) -> tuple[Array, Array, dict[str, Anatomy]]:
+    """Each case's points, the Dice of each case's nodes with its mask, and how the points join up."""
     nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
     regions = spread(
         lambda i: {name: labelled(masks[i].pixels, own) for name, own in shown[i].items()}, range(len(masks))
@@ -109,21 +124,27 @@ def _placed(graph: Graph, source: str, masks: list[Image], shown: list[Labels]) 
         sample, counts, {name: node.mirror_of for name, node in nodes.items() if node.mirror_of}
     )
 
-    def points(index: int) -> Array:
-        surfaces = case(index)
+    def place(index: int) -> tuple[Array, list[float]]:
+        surfaces = {name: without_strays(own, templates[name].surface) for name, own in case(index).items()}
+        overlaps = dict.fromkeys(templates, np.nan)
         fits = corresponding(templates, surfaces) if surfaces else {}
-        return joined(templates, {name: balanced(fit, surfaces[name]) for name, fit in fits.items()})
+        for name, fit in fits.items():
+            fits[name] = balanced(fit, surfaces[name])
+            overlaps[name] = dice(enclosed(fits[name].points, fit.cells, masks[index]), regions[index][name])
+        return joined(templates, fits), list(overlaps.values())
 
+    points, overlaps = zip(*spread(place, range(len(masks)), f"Placing points on {source}"), strict=True)
+    return np.array(points), np.array(overlaps), _anatomies(source, {name: t.surface for name, t in templates.items()})
+
+
+def _anatomies(source: str, surfaces: Case) -> dict[str, Anatomy]:
     anatomies, first = {}, 0
-    for name, template in templates.items():
-        surface = template.surface
-        indices = first + np.arange(len(surface.points))
-        flat = masks[0].dimension == 2
-        anatomies[name] = (
-            Anatomy(source, indices, loops(surface), True) if flat else Anatomy(source, indices, faces=surface.cells)
-        )
-        first += len(indices)
-    return np.array(spread(points, range(len(masks)), f"Placing points on {source}")), anatomies
+    for name, surface in surfaces.items():
+        count, dimension = surface.points.shape
+        joins = (loops(surface), True) if dimension == 2 else ((), False, surface.cells)
+        anatomies[name] = Anatomy(source, first + np.arange(count), *joins)
+        first += count
+    return anatomies
 
 
 def _usual_count(surfaces: list[Surface], pixel: float) -> int:
