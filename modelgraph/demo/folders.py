@@ -1,5 +1,7 @@
 """Writing phantoms as a data folder that the example graphs read."""
 
+import os
+import tempfile
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -9,10 +11,10 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from modelgraph.demo.film import Size, View
-from modelgraph.errors import InputError, suggest
-from modelgraph.io.atomic import replacing
+from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.landmarks import write_pts
 from modelgraph.parallel import spread
+from modelgraph.study.folder import STATE, OutputFolder, output_folder
 
 KINDS = ("pelvis", "spine", "hand", "heart")
 NOTICE = "SYNTHETIC.txt"
@@ -32,45 +34,56 @@ def phantom(kind: str, index: int, size: Size | None = None, seed: int = 0) -> d
     return module.phantom(np.random.default_rng([seed, index]), size or module.SIZE)
 
 
-def write_phantoms(kind: str, folder: Path, count: int = 42, size: Size | None = None, seed: int = 0) -> Written:
-    """`images/`, `landmarks/` and `splits/`. With several sources, each has a folder for the first two."""
+def write_phantoms(kind: str, path: Path, count: int = 42, size: Size | None = None, seed: int = 0) -> Written:
+    """`images/`, `landmarks/` and `splits/`. With several sources, each has a folder for the first two.
+
+    They take the place of earlier phantoms, but never of a file that someone else wrote or changed.
+    """
     if kind not in KINDS:
         raise InputError(f'there are no phantoms named "{kind}".{suggest(kind, KINDS)}')
     size = size or import_module(f"modelgraph.demo.{kind}").SIZE
     if not SIDES[0] <= min(size) <= max(size) <= SIDES[1]:
         raise InputError(f"a phantom's sides must be from {SIDES[0]} to {SIDES[1]} pixels, not {size[0]}x{size[1]}.")
-    _claim(folder, f"{count} synthetic {kind} phantoms of {size[0]}x{size[1]} pixels from seed {seed}. No patient.\n")
-    names = [f"synthetic_{index:03}" for index in range(count)]
+    if not os.path.exists(path / NOTICE) and any(entry.name != STATE for entry in path.glob("*")):
+        raise InputError(f"{path}: holds other files, and synthetic cases must not mix with them. Name a new folder.")
+    with output_folder(path, "phantoms", False) as folder, tempfile.TemporaryDirectory(dir=path / STATE) as scratch:
+        drafts = Path(scratch)
+        written = _draw(kind, drafts, count, size, seed)
+        names = sorted(file.relative_to(drafts).as_posix() for file in drafts.rglob("*.*"))
+        check_room(folder, names)
+        for name in set(folder.claimed()) - set(names):
+            folder.remove(name)
+        for name in names:
+            folder.copy_in(name, drafts / name)
+    return written
+
+
+def check_room(folder: OutputFolder, names: Sequence[str]) -> None:
+    fault = "is not as modelgraph wrote it, so it is kept. Move it, or name another folder."
+    refuse(f"{folder.path / name}: {fault}" for name in names if any(folder.in_the_way([name])))
+
+
+def _draw(kind: str, folder: Path, count: int, size: Size, seed: int) -> Written:
+    cases = [f"synthetic_{index:03}" for index in range(count)]
     label = PngImagePlugin.PngInfo()
     label.add_text("Description", f"Synthetic {kind} phantom, made by modelgraph")
 
-    def write(index: int) -> float:
+    def draw(index: int) -> float:
         views = phantom(kind, index, size, seed)
         for source, view in views.items():
             home = folder / source if len(views) > 1 else folder
-            with replacing(home / "images" / f"{names[index]}.png") as draft:
-                Image.fromarray(view.pixels).save(draft, pnginfo=label, compress_level=1)
-            write_pts(home / "landmarks" / f"{names[index]}.pts", view.landmarks)
+            (home / "images").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(view.pixels).save(home / "images" / f"{cases[index]}.png", pnginfo=label, compress_level=1)
+            write_pts(home / "landmarks" / f"{cases[index]}.pts", view.landmarks)
         return view.spacing
 
-    spacing, *_ = spread(write, range(count), f"Drawing synthetic {kind} phantoms")
-    train, test = names[: count - count // 5], names[count - count // 5 :]
-    for split, cases in [("train", train), ("test", test)]:
-        _write_text(folder / "splits" / f"{split}.txt", "".join(f"{case}\n" for case in cases))
+    spacing, *_ = spread(draw, range(count), f"Drawing synthetic {kind} phantoms")
+    train, test = cases[: count - count // 5], cases[count - count // 5 :]
+    (folder / "splits").mkdir()
+    for split, names in [("train", train), ("test", test)]:
+        (folder / "splits" / f"{split}.txt").write_text("".join(f"{case}\n" for case in names))
+    (folder / NOTICE).write_text(
+        f"{count} synthetic {kind} phantoms, drawn by modelgraph from seed {seed}. They show no patient.\n"
+        f"{size[0]} x {size[1]} pixels of {spacing:.6g} mm.\n"
+    )
     return Written(train, test, spacing)
-
-
-def _claim(folder: Path, notice: str) -> None:
-    """Write only where nothing is, or where the same phantoms were written before."""
-    try:
-        ours = (folder / NOTICE).is_file() and (folder / NOTICE).read_bytes().split() == notice.encode().split()
-        if not ours and folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder}: holds other files, which are left as they are. Name a new or empty folder.")
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be used as a folder: {error.strerror}.") from error
-    _write_text(folder / NOTICE, notice)
-
-
-def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, "utf-8")
