@@ -75,7 +75,9 @@ def same_faces(first: Array | None, second: Array | None) -> bool:
     """Whether two meshes join the same vertices, in whatever order and winding. Corresponding meshes do."""
     if first is None or second is None:
         return first is second
-    return np.array_equal(first, second) or np.array_equal(*(np.unique(np.sort(f), axis=0) for f in (first, second)))
+    if np.array_equal(first, second):
+        return True
+    return np.array_equal(np.unique(np.sort(first), axis=0), np.unique(np.sort(second), axis=0))
 
 
 def _suffix(path: Path) -> str:

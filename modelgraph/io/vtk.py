@@ -59,7 +59,8 @@ def read_vtk(data: bytes) -> tuple[Array, list]:
     if not header:
         raise ValueError("it is not a legacy file of POLYDATA or an UNSTRUCTURED_GRID")
     cursor = _Cursor(data, header.end(), header[1].upper() == b"BINARY")
-    points, cells = np.zeros(0), {}
+    points: Array = np.zeros(0)
+    cells: dict[bytes, list[Array]] = {}
     while (section := _SECTION.search(data, cursor.at)) and not section[1].upper().endswith(b"_DATA"):
         cursor.at, name, count = section.end(), section[1].upper(), int(section[2])
         if name == b"POINTS":

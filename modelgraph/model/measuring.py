@@ -76,7 +76,7 @@ class Measures:
             self._check(source, shapes)
             if shapes.shape[:-2] != leading:
                 shapes = np.broadcast_to(shapes, (*leading, *shapes.shape[-2:]))
-            rows[source] = np.require(shapes.reshape(-1, *shapes.shape[-2:]), requirements="CW")
+            rows[source] = np.require(shapes.reshape(-1, *shapes.shape[-2:]), requirements=["C", "W"])
         values = zip(self.names, self._calculation(rows), strict=True)
         return {name: np.where(np.isfinite(value), value, np.nan).reshape(leading) for name, value in values}
 

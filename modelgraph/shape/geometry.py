@@ -1,6 +1,6 @@
 """Lengths, angles, areas and fits, for m shapes at once.
 
-Numbers are (m,), points and vectors (m, d), and shapes (m, n, d). A set is shapes and indices into them.
+Numbers are (m,), points and vectors (m, d), and shapes (m, n, d) or a `Blend`. A set is shapes and indices.
 What is undefined, such as the circle through points on a line, is NaN.
 """
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.kernels import geometry as kernels
+from modelgraph.shape.blend import Blend
 
 FLAT = 1e-10  # a variance this much smaller than the set's whole is none
 _VOTERS = 7  # points of an outline that say whether it lies inside another
@@ -48,10 +49,12 @@ def distance_to_line(p: Array, a: Array, b: Array) -> Array:
     return norm(p - a - dot(p - a, along)[..., None] * along)
 
 
-def _moments(shapes: Array, indices: Array, higher: bool = True) -> tuple[Array, Array, Array]:
+def _moments(shapes: Array, indices: Array, higher: bool = True) -> tuple[Array, ...]:
+    if isinstance(shapes, Blend) and (not higher or shapes.saves_on(indices)):
+        return shapes.moments(indices, higher)
     count, d = len(shapes) * higher, shapes.shape[2]
     centroids, second, third = np.empty((len(shapes), 3)), np.empty((count, 3, 3)), np.empty((count, 3))
-    kernels.moments(shapes, indices.view(np.uint64), centroids, second, third)
+    kernels.moments(np.asarray(shapes), indices.view(np.uint64), centroids, second, third)
     return centroids[:, :d], second[:, :d, :d], third[:, :d]
 
 
@@ -83,9 +86,15 @@ def _round_fit(shapes: Array, indices: Array, in_plane: bool) -> tuple[Array, Ar
         plane = _principal(second)[1][..., 1:]
         centres, radii = _round_fit((shapes[:, indices] - centroids[:, None]) @ plane, np.arange(len(indices)), False)
         return centroids + (plane @ centres[..., None])[..., 0], radii
-    sound = np.linalg.det(second) > FLAT * total ** second.shape[1]
-    offsets = np.full(centroids.shape, np.nan)
-    offsets[sound] = np.linalg.solve(second[sound], third[sound, :, None] / 2)[..., 0]
+    # By Cramer's rule, which is quicker than LAPACK on matrices this small, and lets a singular one through.
+    rows = list(second.transpose(1, 0, 2))
+    if len(rows) == 2:
+        cofactors = [perpendicular(rows[1]), -perpendicular(rows[0])]
+    else:
+        cofactors = [np.cross(rows[i - 2], rows[i - 1]) for i in range(3)]
+    determinant = dot(rows[0], cofactors[0])
+    determinant[determinant <= FLAT * total ** len(rows)] = np.nan
+    offsets = np.stack([dot(row, third) / (2 * determinant) for row in cofactors], -1)
     return centroids + offsets, np.sqrt(total + dot(offsets, offsets))
 
 
@@ -133,7 +142,9 @@ def _within(points: Array, ring: Array) -> Array:
 
 def over_faces(shapes: Array, faces: Array, enclosed: bool) -> Array:
     """A surface's area, or the volume that it encloses."""
-    kernels.over_faces(shapes, faces.view(np.uint64), enclosed, out := np.empty(len(shapes)))
+    if isinstance(shapes, Blend) and enclosed and shapes.saves_on(faces):
+        return shapes.volume(faces)
+    kernels.over_faces(np.asarray(shapes), faces.view(np.uint64), enclosed, out := np.empty(len(shapes)))
     return out
 
 

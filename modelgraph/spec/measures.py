@@ -18,7 +18,7 @@ MAX_STEPS = 100_000  # operations in all of a graph's measures, with split nodes
 MAX_READS = 20_000_000  # landmarks that they name, counted each time
 MAX_GRID_NODES = 100_000_000
 MAX_RESOLUTION = 1001
-_TAKEN = ("case", "status", "message")
+_TAKEN = ("case", "status", "message", "doubt")
 
 Each = dict[str, Value]
 """A value for each part of a split node, by the end of the part's name. A single value has the key ""."""
@@ -106,7 +106,7 @@ class Program:
         columns, taken = {}, set(_TAKEN)
         for name in self.graph.measures:
             for column, value in _named(name, {} if name.startswith("_") else self.measures.get(name, {})).items():
-                written = {column + end for end in ("", "_low", "_high", "_evidence")}
+                written = {column + end for end in ("", "_low", "_high", "_evidence", "_unit")}
                 if clash := sorted(written & taken):
                     self.faults.append((("measures", name), f'would write a second column "{clash[0]}". Rename it.'))
                 columns[column] = value
@@ -135,18 +135,21 @@ class Program:
             raise ExpressionError(reason)
         self.criteria[name] = Criterion(condition, dict(self._subjects(tree)))
 
-    def unfit(self, value: Value, space: str) -> str:
-        """Why `value` cannot be computed from the shapes of a node, or "" if it can."""
+    def lacks(self, value: Value, space: str) -> str:
+        """Something that `value` reads and the node does not have, or "" if there is nothing."""
         leaves, picks = self.names.leaves(space), picks_of([value])
         held = {source: self.names.held_by(leaves, source) for source in {pick.source for pick in picks}}
-        if not picks:
-            return "reads no landmark, so it is the same for every shape."
         for pick in picks:
             if (index := first_outside(pick, held[pick.source])) is not None or held[pick.source] == frozenset():
-                what = f'"{pick.node}"' if pick.node else f'"{pick.source}"' if index is None else f"landmark {index}"
-                return (
-                    f'reads {what}, which is not in the space "{space}". Use a connecting node that has all it reads.'
-                )
+                return f'"{pick.node or pick.source}"' if pick.node or index is None else f"landmark {index}"
+        return ""
+
+    def unfit(self, value: Value, space: str) -> str:
+        """Why `value` cannot be computed from the shapes of a node, or "" if it can."""
+        if not picks_of([value]):
+            return "reads no landmark, so it is the same for every shape."
+        if what := self.lacks(value, space):
+            return f'reads {what}, which is not in the space "{space}". Use a connecting node that has all it reads.'
         node = self.graph.nodes[space]
         align = getattr(getattr(node, "shape", node), "align", "rigid")
         if value.unit.frames and align not in ("rigid", "none"):

@@ -1,0 +1,161 @@
+"""The files that `explore` and `shapes` write."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError
+from modelgraph.io.atomic import replacing
+from modelgraph.io.landmarks import Landmarks, read_landmarks
+from modelgraph.io.meshes import write_mesh
+from modelgraph.io.spreadsheet import write_table
+from modelgraph.model import Model
+from modelgraph.model.inputs import is_mirrored
+from modelgraph.progress import track
+from modelgraph.shape.completion import completed
+from modelgraph.shapespace import Cover, Exploration, Space
+from modelgraph.shapespace.quality import Quality
+from modelgraph.shapespace.space import Piece
+from modelgraph.study.formats import file_name
+from modelgraph.training.dataset import FOLDS
+
+
+def json_text(summary: Mapping[str, object]) -> str:
+    """With null for what is undefined, since JSON has no NaN."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: plain(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(plain(summary), indent=2)
+
+
+class Folder:
+    """Every file's name starts with what it is about, so that several regions or nodes may share a folder."""
+
+    def __init__(self, path: Path, subject: str, space: Space) -> None:
+        self.path, self.subject, self.space = path, subject, space
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / file_name(f"{self.subject}_{name}")
+
+    def write_json(self, summary: Mapping[str, object]) -> None:
+        with replacing(self / "summary.json") as draft:
+            draft.write_text(json_text(summary) + "\n")
+
+    def write_shape(self, name: str, shape: Mapping[str, Array]) -> list[str]:
+        """A file for each source: a mesh if it has faces, else a table of its landmarks. Gives their names."""
+        names = []
+        for source, points in shape.items():
+            piece, stem = self.space.pieces[source], name if len(shape) == 1 else f"{name}_{source}"
+            if (faces := piece.faces) is not None:
+                write_mesh(path := self / f"{stem}.ply", points, faces)
+            else:
+                rows = ([index, *point] for index, point in zip(piece.indices.tolist(), points.tolist(), strict=True))
+                write_table(path := self / f"{stem}.csv", ["landmark", *"xyz"[: points.shape[1]]], rows)
+            names.append(path.name)
+        return names
+
+    def write_coefficients(self, name: str, what: str, numbers: Array, coefficients: Array) -> None:
+        header = [what, *(f"mode_{mode + 1}" for mode in range(coefficients.shape[1]))]
+        write_table(self / name, header, ([n, *row] for n, row in zip(numbers.tolist(), coefficients, strict=True)))
+
+
+def write_exploration(path: Path, found: Exploration) -> None:
+    from modelgraph.report import regions
+    from modelgraph.report.shapes import save_figure
+
+    folder, summary = Folder(path, found.name, found.space), found.summary()
+    for number, (one, entry) in enumerate(zip(found.largest, summary["representatives"], strict=True), 1):
+        entry["files"] = folder.write_shape(f"component_{number}", one.shape)
+    folder.write_json(summary)
+    save_figure(folder / "slices.png", regions.slices_figure, found)
+    if found.nodes.grid.modes >= 3:
+        save_figure(folder / "3d.png", regions.solid_figure, found)
+    if found.largest:
+        save_figure(folder / "shapes.png", regions.representatives_figure, found)
+
+
+def write_cover(path: Path, found: Cover) -> None:
+    from modelgraph.report.regions import cover_figure
+    from modelgraph.report.shapes import save_figure
+
+    folder = Folder(path, f"cover_{found.measure}", found.space)
+    folder.write_json(found.summary())
+    save_figure(folder / "sizes.png", cover_figure, found)
+
+
+def write_space(path: Path, model: Model, space: Space, quality: Quality, samples: int = 0) -> None:
+    from modelgraph.report.shapes import modes_figure, quality_figure, save_figure
+    from modelgraph.report.topology import write_topology
+
+    folder = Folder(path, space.name, space)
+    folder.write_shape("mean", space.points(space.mean))
+    folder.write_coefficients("coefficients.csv", "case", space.cases + 1, space.coefficients)
+    save_figure(folder / "modes.png", modes_figure, space)
+    if space.exact:
+        columns = quality.counts.tolist(), quality.compactness, quality.generalisation, quality.specificity
+        header = ["modes", "compactness", "generalisation", "specificity"]
+        write_table(folder / "quality.csv", header, zip(*columns, strict=True))
+        save_figure(folder / "quality.png", quality_figure, space, quality)
+    write_topology(path, model, space.name)
+    if samples:
+        draws = np.random.default_rng(model.graph.seed).standard_normal((samples, len(space.modes)))
+        folder.write_coefficients("samples.csv", "sample", np.arange(samples) + 1, draws)
+        for number, draw in enumerate(track(draws, "Writing samples", samples), 1):
+            folder.write_shape(f"sample_{number:0{len(str(samples))}}", space.instance(draw))
+
+
+def write_completed(path: Path, model: Model, space: Space, file: Path) -> str:
+    """The file's shape, in its own coordinates, with what it lacks at its most probable place. Gives the name."""
+    if len(space.pieces) > 1:
+        raise InputError(f'"{space.name}" spans several sources, but --complete reads the landmarks of one.')
+    ((name, piece),) = space.pieces.items()
+    source, case, dimension = model.graph.sources[name], file.stem, piece.columns.shape[1]
+    marks = read_landmarks(file, dimension)
+    points = _in_space(file, marks, piece, source.indices, len(model.parts.sources[name].mean))
+    given: Array = np.isfinite(points.sum(1))
+    if points.shape[1] != dimension:
+        raise InputError(f'{file}: its landmarks are {points.shape[1]}D, but "{space.name}" is {dimension}D.')
+    if given.all():
+        raise InputError(f"{file}: lacks no landmark. Write nan for the coordinates of each that is missing.")
+    if not given.any() or np.linalg.matrix_rank(points[given] - points[given].mean(0), 1e-6) < dimension - 1:
+        raise InputError(f'{file}: has too few landmarks of "{space.name}" to tell how it lies.')
+    # The model's world differs from the file's by a mirror and the pixels' proportions. Size is fitted.
+    scales = np.ones(dimension) * (source.spacing or 1 if (source.units or marks.units) != "mm" else 1)
+    scales[0] *= -1 if is_mirrored(source, case) else 1
+    scales[1] *= -1 if marks.axes == "y_up" else 1
+    shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points * scales, np.nan)[None], 0)
+    whole = completed(shapes, np.append(space.cases % FOLDS, FOLDS))[-1] / scales
+    return Folder(path, space.name, space).write_shape(f"completed_{case}", {name: whole})[0]
+
+
+def _in_space(file: Path, marks: Landmarks, piece: Piece, names: Mapping[str, int], count: int) -> Array:
+    """The space's landmarks, from a file that has all the source's, all the node's, or some by number or name."""
+    places: list[Any] = [names.get(name, int(name) if name.isdecimal() else None) for name in marks.names]
+    size = len(marks.points)
+    merely_counted = places in (list(range(size)), list(range(1, size + 1))) and size in (count, len(piece.indices))
+    if places and None not in places and not merely_counted:
+        if max(places) >= count:
+            raise InputError(f"{file}: there is no landmark {max(places)}. The source has {count}, counted from 0.")
+        points = np.full((count, marks.points.shape[1]), np.nan)
+        points[places] = marks.points
+        return points[piece.indices]
+    if size == count:
+        return marks.points[piece.indices]
+    if size == len(piece.indices):
+        first, *others = piece.anatomies.values()
+        return marks.points if others else marks.points[np.argsort(first.indices)]
+    counts = " or ".join(map(str, sorted({count, len(piece.indices)})))
+    raise InputError(
+        f"{file}: has {size} landmarks, not {counts}. Write nan for each that is missing, "
+        'or number them from 0 in a column "landmark".'
+    )
