@@ -1,5 +1,6 @@
 """The `modelgraph` command: arguments, progress and exit status."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -70,4 +71,6 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as our files are, whatever the locale
     application()(arguments, prog_name="modelgraph")
