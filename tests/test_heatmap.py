@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import toys
+from detector import maps
 from PIL import Image
 
 import modelgraph
@@ -8,12 +9,6 @@ from modelgraph.appearance.maps import read_masses
 
 IMAGES, SHAPES = toys.cases(13)
 IMAGE, TRUTH = IMAGES[12], SHAPES[12]
-
-
-def maps(points, grid=(64, 64), width=1.5):
-    """A peak at each point of a 128 px image, drawn on another grid."""
-    y, x = (np.indices(grid) + 0.5) * (toys.SIZE / np.reshape(grid, (2, 1, 1))) - 0.5
-    return np.array([np.exp(-((x - px) ** 2 + (y - py) ** 2) / (2 * width**2)) for px, py in points], np.float32)
 
 
 @pytest.fixture(scope="module")

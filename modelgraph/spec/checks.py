@@ -10,6 +10,8 @@ from modelgraph.spec.graph import Graph, Group
 from modelgraph.spec.nodes import Connecting, Generic, Supervising
 from modelgraph.spec.plugins import appearances
 
+MAX_SELECTED = 5_000_000
+
 Faults = Iterator[tuple[Key, str]]
 _PLACEABLE = (Generic, Supervising)
 
@@ -40,6 +42,7 @@ def sources(graph: Graph) -> Faults:
 def selections(graph: Graph) -> Faults:
     items: dict[Key, Generic | Group] = {("nodes", name): node for name, node in graph.generic.items()}
     items |= {("groups", name): group for name, group in graph.groups.items()}
+    total = 0
     for key, item in items.items():
         if item.source is None and len(graph.sources) > 1:
             yield key, f"there are several sources, so `source` is required. Choose from: {', '.join(graph.sources)}."
@@ -51,6 +54,9 @@ def selections(graph: Graph) -> Faults:
             except ValueError as error:
                 yield (*key, "landmarks"), str(error)
                 continue
+            if (total := total + len(indices or ())) > MAX_SELECTED:
+                yield (*key, "landmarks"), f"nodes and groups may list at most {MAX_SELECTED:,} landmarks in all."
+                return
             if indices == []:
                 yield (*key, "landmarks"), "is empty. Leave it out to take all the landmarks."
             if repeated := _repeated(indices or ()):

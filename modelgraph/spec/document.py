@@ -1,7 +1,7 @@
 """YAML 1.2 text to plain values, remembering where each one stands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ MAX_VALUES = 200_000  # after aliases are expanded
 MAX_DEPTH = 32
 
 Key = tuple[str | int, ...]
+TOO_DEEP = f"values may be nested at most {MAX_DEPTH} deep."
+TOO_MANY = f"a graph may hold at most {MAX_VALUES:,} values, with aliases and defaults written out."
 QUOTE_IT = "Put a pattern or an expression in quotes, as YAML splits it at { } [ ] , and :"
 
 
@@ -75,6 +77,18 @@ def parse_document(text: str | bytes, file: str) -> tuple[Any, Places]:
         raise InputError(f"{file}: is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def _inner(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _height(value: Any) -> int:
+    return max((1 + _height(inner) for inner in _inner(value)), default=0)
+
+
+def count_values(value: Any) -> int:
+    return 1 + sum(map(count_values, _inner(value)))
+
+
 def _scalar(text: str) -> Any:
     if text in ("", "~", "null", "Null", "NULL"):
         return None
@@ -119,12 +133,12 @@ class _Builder:
     def value(self, event: Any, key: Key) -> Any:
         self.places.marks.setdefault(key, self.mark(event))
         before = self.count
-        self.grow(1, event, key)
+        self.grow(1, event, len(key))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(self.places.fault(key, f"no anchor &{event.anchor} ends before this. {QUOTE_IT}"))
             value, origin, size = self.anchors[event.anchor]
-            self.grow(size, event, key + origin)
+            self.grow(size, event, len(key) + _height(value))
             self.places.inherit(key, origin, value)
             return value
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
@@ -139,12 +153,12 @@ class _Builder:
             self.anchors[event.anchor] = value, key, self.count - before
         return value
 
-    def grow(self, size: int, event: Any, key: Key) -> None:
+    def grow(self, size: int, event: Any, depth: int) -> None:
         self.count += size
-        if len(key) > MAX_DEPTH:
-            raise InputError(f"{self.mark(event)}: values may be nested at most {MAX_DEPTH} deep.")
+        if depth > MAX_DEPTH:
+            raise InputError(f"{self.mark(event)}: {TOO_DEEP}")
         if self.count > MAX_VALUES:
-            raise InputError(f"{self.mark(event)}: a graph may hold at most {MAX_VALUES:,} values, aliases included.")
+            raise InputError(f"{self.mark(event)}: {TOO_MANY}")
 
     def inside(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):

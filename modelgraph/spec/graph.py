@@ -1,5 +1,6 @@
 """A whole graph: sources, nodes, stages and what to compute from the shapes."""
 
+import os
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -250,8 +251,9 @@ class Graph(Settings):
         return None if node.appearance.model == "none" else node.appearance
 
     def path(self, pattern: str) -> str:
-        return str(Path(self.root, Path(pattern).expanduser()))
+        return str(Path(self.root, os.path.expanduser(pattern)))
 
     def as_mapping(self) -> dict[str, Any]:
         """The resolved graph as plain values, which `load_graph` reads back."""
-        return self.model_dump(mode="json", exclude_unset=True, serialize_as_any=True) | {"version": self.version}
+        written = self.model_dump(mode="json", exclude_unset=True, exclude_none=True, serialize_as_any=True)
+        return written | {"version": self.version}

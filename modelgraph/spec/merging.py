@@ -1,12 +1,22 @@
 """Resolving a document: shorthands, `extends`, `--set` and `defaults`."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from modelgraph.errors import InputError
-from modelgraph.spec.document import Places, parse_document, read_document
+from modelgraph.spec.document import (
+    MAX_DEPTH,
+    MAX_VALUES,
+    TOO_DEEP,
+    TOO_MANY,
+    Places,
+    count_values,
+    parse_document,
+    read_document,
+)
 from modelgraph.spec.plugins import appearances, schemes
 from modelgraph.spec.values import as_text
 
@@ -29,12 +39,14 @@ def expand_shorthands(document: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """A copy that shares nothing with the original, or with itself through aliases."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"graph: {TOO_DEEP}")
     if isinstance(value, dict):
-        return {as_text(key): plain(inner) for key, inner in value.items()}
+        return {as_text(key): plain(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple | range):
-        return [plain(inner) for inner in value]
+        return [plain(inner, depth + 1) for inner in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -80,7 +92,7 @@ def with_parents(
     document = expand_shorthands(plain(document))
     parent, root = document.pop("extends", None), as_text(document.get("root"))
     if isinstance(root, str) or (root is None and (parent is None or "root" in document)):
-        document["root"] = os.path.abspath(folder / Path(root or ".").expanduser())
+        document["root"] = os.path.abspath(folder / os.path.expanduser(root or "."))
     if parent is None:
         return merge(None, document), places
     if not isinstance(parent, str) or not os.path.isfile(folder / parent):
@@ -101,7 +113,10 @@ def with_setting(document: dict[str, Any], places: Places, setting: str) -> dict
     keys, place = path.strip().split("."), f"--set {setting}"
     if not equals or not all(keys):
         raise InputError(f"{place}: write it as path.to.key=value.")
-    value = text if "{case}" in text and text[0] not in "[\"'" else plain(parse_document(text, place)[0])
+    if len(keys) > MAX_DEPTH:
+        raise InputError(f"{place:.60}…: {TOO_DEEP}")
+    bare_pattern = "{case}" in text and not re.match(r"""\s*(["'[]|{[^{}]*:)""", text)
+    value = text if bare_pattern else plain(parse_document(text, place)[0])
     if keys == ["root"] and value is not None:
         value = os.path.abspath(text)
     if isinstance(value, str) and keys[-1] in _SHORTHANDS and keys[0] in ("nodes", "defaults", "stages"):
@@ -129,10 +144,12 @@ def with_defaults(document: dict[str, Any], places: Places) -> dict[str, Any]:
     defaults, nodes = document.get("defaults"), document.get("nodes")
     if not isinstance(defaults, dict) or not isinstance(nodes, dict):
         return document
-    filled = dict(nodes)
+    filled, count = dict(nodes), 0
     for name, node in nodes.items():
         kind = node.get("kind") if isinstance(node, dict) else None
         if isinstance(kind, str) and isinstance(defaults.get(kind), dict):
             filled[name] = merge(defaults[kind], node)
+            if (count := count + count_values(filled[name])) > MAX_VALUES:
+                raise InputError(places.fault(("defaults", kind), TOO_MANY))
             places.inherit(("nodes", name), ("defaults", kind), defaults[kind])
     return document | {"nodes": filled}

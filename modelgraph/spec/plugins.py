@@ -189,18 +189,26 @@ class Registry:
         return isinstance(name, str) and (name in self.built_in or name in self.names())
 
     def __getitem__(self, name: str) -> Any:
-        return self.built_in.get(name) or _installed(self.group, name)
+        return self.built_in.get(name) or _installed(self.group, name, type(next(iter(self.built_in.values()))))
 
     def trainer(self, name: str) -> Any:
-        return resolve_name(self[name].trainer)
+        plugin = self[name]
+        return resolve_name(plugin.trainer) if name in self.built_in else _loaded(name, plugin.trainer)
 
 
 @cache
-def _installed(group: str, name: str) -> Any:
+def _installed(group: str, name: str, kind: type) -> Any:
+    target = entry_points(group=group)[name].value
+    if not isinstance(plugin := _loaded(name, target), kind):
+        raise InputError(f'the plug-in "{name}" does not load: {target} is no {kind.__name__}.')
+    return plugin
+
+
+def _loaded(name: str, target: str) -> Any:
     try:
-        return entry_points(group=group)[name].load()
-    except (ImportError, AttributeError) as error:
-        raise InputError(f'the plug-in "{name}" is installed but does not load: {error}') from error
+        return resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f'the plug-in "{name}" does not load: {error}') from error
 
 
 appearances = Registry(APPEARANCES, "modelgraph.appearances")

@@ -48,6 +48,10 @@ def _plain(error: Any, fields: Sequence[str]) -> str:
             return f"expected text. {QUOTE_IT}"
         case "model_type" | "dict_type":
             return f"expected keys with values, such as {{key: value}}, but found {given!r:.60}."
+        case "too_long":
+            return f"may have at most {error['ctx']['max_length']:,} entries."
+        case "too_short":
+            return f"needs at least {error['ctx']['min_length']} of them." if given else "is empty."
         case "tuple_type":
             return f"expected a list, such as [a, b], but found {given!r:.60}."
     return f"{error['msg'].removeprefix('Value error, ').replace('Input should', 'should')}, but is {given!r:.60}."
@@ -106,7 +110,7 @@ def as_list(value: Any) -> Any:
 def _regex(text: str) -> str:
     try:
         re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise fault(f"is not a regular expression: {error}.") from None
     return text
 
