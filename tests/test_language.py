@@ -80,11 +80,12 @@ def test_a_fault_points_to_where_the_value_was_written(read, faults):
         (CHEST.replace("  lung", "\tlung"), "chest.yaml:4:1: .* not tabs"),
         (CHEST + "seed: !!python/object/apply:os.getpid []\n", "tags such as"),
         (CHEST + "---\n" + CHEST, "one document"),
+        ("version:\N{NO-BREAK SPACE}1\n" + CHEST, "no-break spaces"),
         ("", "a graph is a mapping"),
         ("extends: chest.yaml\n", "in a loop: chest.yaml -> chest.yaml"),
         ("extends: other.yaml\n", "there is no graph file other.yaml"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_faults_in_the_text(read, text, message):
     with pytest.raises(InputError, match=message):
@@ -100,6 +101,7 @@ DRIVER = "{kind: connecting, coupling: drive, connects: [heart, rib]}"
     ("settings", "message"),
     [
         (["version=2"], '"2" is not allowed here'),
+        (["sources.xray.spacing=0,35"], "Did you mean the number 0.35"),
         (["robust=no"], "should be a valid boolean"),
         (["subjects='(a'"], "not a regular expression"),
         (["subjects='a{99999999999}'"], "not a regular expression"),

@@ -19,7 +19,9 @@ def blocks(language):
 
 
 def graph(*settings):
-    return modelgraph.load_graph({"sources": {"xray": {"images": "{case}"}}} | yaml.safe_load(blocks("yaml")[0]), settings)
+    return modelgraph.load_graph(
+        {"sources": {"xray": {"images": "{case}"}}} | yaml.safe_load(blocks("yaml")[0]), settings
+    )
 
 
 @pytest.fixture
@@ -44,7 +46,9 @@ def test_plugins_train_save_load_and_fit(installed, tmp_path):
     for coupling in ("prior", "drive"):
         model = modelgraph.load_model(path).with_settings([f"nodes.layout.coupling={coupling}"])
         results = [model.fit(image) for image in images[12:]]
-        start, end = (np.reshape([r.stages[i].landmarks["xray"] for r in results], (4, 3, 8, 2)).mean(2) for i in (0, -1))
+        start, end = (
+            np.reshape([r.stages[i].landmarks["xray"] for r in results], (4, 3, 8, 2)).mean(2) for i in (0, -1)
+        )
         assert toys.error(end, truth) < 0.4 * toys.error(start, truth)
     installed.undo()
     with pytest.raises(modelgraph.InputError, match=r'blobs.mgmodel: .*no appearance model is named "blob"'):

@@ -11,6 +11,7 @@ import modelgraph
 
 IMAGES, SHAPES = toys.cases(12)
 SCHEMES, COUPLINGS = ("joint", "topology", "pairs"), ("prior", "drive")
+ITERATIONS = {"gauss_newton": 20, "simplex": 900, "powell": 4}
 APPEARANCES = {
     "regression": {"model": "regression", "starts": 300, "scales": 3},
     "texture": {"model": "texture"},
@@ -38,8 +39,9 @@ def test_every_combination_runs_or_is_refused_with_the_reason(scheme, appearance
     generic = {"appearance": APPEARANCES[appearance], "shape": {"modes": 2, "residual": False}, "alpha": alpha}
     graph = toys.graph(root=tmp_path, sources={"xray": {}}, defaults={"generic": generic}, start="mean")
     model = trained(graph, f"nodes.layout.scheme={scheme}", "nodes.base.appearance=none", f"nodes.all.alpha={alpha}")
-    for coupling, method in product(COUPLINGS, ("gauss_newton", "simplex", "powell")):
-        settings = f"nodes.layout.coupling={coupling}", f"nodes.all.optimizer={method}"
+    for coupling, method in product(COUPLINGS, ITERATIONS):
+        optimizer = f"{{method: {method}, iterations: {ITERATIONS[method]}}}"
+        settings = f"nodes.layout.coupling={coupling}", f"nodes.all.optimizer={optimizer}"
         if (appearance, method) == ("texture", "gauss_newton"):
             with pytest.raises(modelgraph.InputError, match=r"gives only a value\. Use simplex or powell"):
                 model.with_settings(settings)
@@ -50,7 +52,9 @@ def test_every_combination_runs_or_is_refused_with_the_reason(scheme, appearance
 
 def nested(scheme):
     """Halves of blobs, in blobs, in a pair, in the whole. Each level has its own connection."""
-    nodes = {name: {"kind": "generic", "landmarks": f"{8 * i}..{8 * i + 7}", "split": 2} for i, name in enumerate("abc")}
+    nodes = {
+        name: {"kind": "generic", "landmarks": f"{8 * i}..{8 * i + 7}", "split": 2} for i, name in enumerate("abc")
+    }
     levels = {"A": ["a"], "B": ["b"], "C": ["c"], "pair": ["A", "B"], "whole": ["pair", "C"]}
     for name, members in levels.items():
         nodes[f"{name}_link"] = {"kind": "connecting", "connects": members, "scheme": scheme}

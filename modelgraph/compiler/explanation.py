@@ -107,7 +107,7 @@ def _role(stage: PlannedStage, problem: Problem, name: str) -> str:
 
 def roles_in(plan: Plan, stage: PlannedStage) -> dict[str, str]:
     """One word for each node that takes part in a stage."""
-    roles = {}
+    roles: dict[str, str] = {}
     for problem in stage.problems:
         drivers = set(problem.driven.values())
         roles |= {problem.node: "optimised"}

@@ -93,7 +93,7 @@ class _Picture:
         return self.edge - 4 * self.rows[row].depth
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        usual = {"size": FONT, "color": INK, "va": "center_baseline", "family": "monospace"}
+        usual: dict[str, Any] = {"size": FONT, "color": INK, "va": "center_baseline", "family": "monospace"}
         self.axes.text(x, y, text, parse_math=False, **usual | style)
 
     def box(self, left: float, top: float, right: float, bottom: float, fill: str, line: str = "none") -> None:

@@ -69,11 +69,14 @@ def parse_document(text: str | bytes, file: str) -> tuple[Any, Places]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         assert mark is not None
-        lines = (text if isinstance(text, bytes) else text.encode()).splitlines()[mark.line : mark.line + 1]
+        written = text if isinstance(text, bytes) else text.encode()
+        lines = written.splitlines()[mark.line : mark.line + 1]
         tabbed = any(b"\t" in line[: mark.column + 1] for line in lines)
         advice = "Indent with spaces, not tabs." if tabbed else f"Check the indentation and brackets. {QUOTE_IT}"
+        if "\N{NO-BREAK SPACE}".encode() in written:
+            advice = "The file has no-break spaces, as text copied from a page may. Replace them with plain ones."
         raise InputError(f"{file}:{mark.line + 1}:{mark.column + 1}: {error.problem}. {advice}") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{file}: is not UTF-8 text. Save it as UTF-8.") from error
 
 

@@ -179,8 +179,8 @@ SCHEMES = {
 class Registry:
     """The built-in descriptors, and those that other packages offer under an entry point group."""
 
-    def __init__(self, built_in: dict[str, Any], group: str) -> None:
-        self.built_in, self.group = built_in, group
+    def __init__(self, built_in: dict[str, Any], group: str, kind: type) -> None:
+        self.built_in, self.group, self.kind = built_in, group, kind
 
     def names(self) -> list[str]:
         return [*self.built_in, *entry_points(group=self.group).names]
@@ -189,7 +189,7 @@ class Registry:
         return isinstance(name, str) and (name in self.built_in or name in self.names())
 
     def __getitem__(self, name: str) -> Any:
-        return self.built_in.get(name) or _installed(self.group, name, type(next(iter(self.built_in.values()))))
+        return self.built_in.get(name) or _installed(self.group, name, self.kind)
 
     def trainer(self, name: str) -> Any:
         plugin = self[name]
@@ -211,5 +211,5 @@ def _loaded(name: str, target: str) -> Any:
         raise InputError(f'the plug-in "{name}" does not load: {error}') from error
 
 
-appearances = Registry(APPEARANCES, "modelgraph.appearances")
-schemes = Registry(SCHEMES, "modelgraph.schemes")
+appearances = Registry(APPEARANCES, "modelgraph.appearances", AppearancePlugin)
+schemes = Registry(SCHEMES, "modelgraph.schemes", SchemePlugin)

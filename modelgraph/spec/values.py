@@ -92,6 +92,8 @@ def expecting(what: str, *words: str) -> WrapValidator:
             return handler(value)
         except ValidationError:
             hint = suggest(value, words) if isinstance(value, str) else ""
+            if isinstance(value, str) and re.fullmatch(r"[0-9]+([.,][0-9]+)?", value):
+                hint = f" Did you mean the number {value.replace(',', '.')}, without quotes?"
             raise fault(f"expected {what}, but found {value!r:.60}.{hint if 'mean' in hint else ''}") from None
 
     return WrapValidator(check)
