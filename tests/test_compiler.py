@@ -205,3 +205,16 @@ def test_explain_gives_parameters_and_weights(cli, tmp_path):
 def test_names_stay_text_in_the_picture():
     texts = {element.text for element in ElementTree.fromstring(graph_svg(compiled(STAGED))).iter()}
     assert texts >= {*STAGED["nodes"], "held", "driven", "predicted"}
+
+
+def test_supervisors_nest_up_to_the_limit():
+    def tower(depth):
+        nodes = {"s0": {"kind": "generic"}}
+        for i in range(depth):
+            nodes[f"c{i}"] = {"kind": "connecting", "connects": f"s{i}"}
+            nodes[f"s{i + 1}"] = {"kind": "supervising", "children": [f"s{i}", f"c{i}"]}
+        return compiled({"sources": SOURCES, "nodes": nodes})
+
+    assert rows_of(tower(200))[200].name == "s0"
+    with pytest.raises(InputError, match="nested at most 200 deep"):
+        tower(201)

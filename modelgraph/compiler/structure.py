@@ -52,7 +52,7 @@ class Structure:
             cycle = [edge[0] for edge in nx.find_cycle(self.wiring)]
             message = f"the nodes form a cycle: {' -> '.join([*cycle, cycle[0]])}. Remove one of these links."
             raise InputError(self.graph.fault(("nodes", cycle[0]), message))
-        if nx.dag_longest_path_length(self.wiring) > MAX_NESTING:
+        if nx.dag_longest_path_length(self.wiring.subgraph(self.graph.supervising)) >= MAX_NESTING:
             raise InputError(self.graph.fault(("nodes",), f"supervisors may be nested at most {MAX_NESTING} deep."))
 
     def _supervisors(self) -> Iterator[str]:

@@ -25,7 +25,7 @@ _RANGE = re.compile(r"\s*([0-9]{1,9})\s*\.\.\s*([0-9]{1,9})\s*")
 
 
 def fault(message: str) -> PydanticCustomError:
-    return PydanticCustomError("plain", "{message}", {"message": message})
+    return PydanticCustomError("plain", "{message}", {"message": message.encode(errors="replace").decode()})
 
 
 def fault_at(key: str, message: str) -> ValidationError:
