@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     defaults = {"generic": {"appearance": {"model": "heatmap", "maps": "{case}.npy"}}}
-    graph = toys.graph(root=folder, sources={"xray": {"images": "{case}.png"}}, defaults=defaults, start="mean")
+    graph = toys.graph(root=folder, sources={"xray": {"images": "{case}.png", "mirror": "L$"}}, defaults=defaults, start="mean")
     for case, image in enumerate(IMAGES):
         Image.fromarray(image).save(folder / f"{case}.png")
     return modelgraph.train(graph, landmarks=SHAPES[:12])
@@ -61,6 +61,25 @@ def test_a_saved_model_takes_other_maps_from_a_setting(model, folder, tmp_path):
     changed = loaded.with_settings(f"nodes.{name}.appearance.maps={tmp_path}/{{case}}.npy" for name in toys.BLOBS)
     assert toys.error(loaded.fit(folder / "12.png").landmarks, TRUTH) < 0.6
     assert toys.error(changed.fit(folder / "12.png").landmarks, TRUTH + 3) < 0.3
+
+
+def test_maps_lie_as_the_image_file_does_for_a_mirrored_case(model):
+    flipped = IMAGE[:, ::-1]
+    result = model.fit(flipped, case="12L", maps={"all": maps(TRUTH)[..., ::-1]})
+    assert toys.error(result.landmarks, TRUTH * [-1, 1] + [toys.SIZE - 1, 0]) < 0.6
+
+
+def test_maps_place_landmarks_in_a_volume(tmp_path):
+    random, affine = np.random.default_rng(0), np.diag([1.0, -1.5, 2, 1])
+    indices = random.uniform(8, 16, (6, 3)) + random.normal(0, 0.5, (9, 6, 3)) + random.normal(0, 1.5, (9, 1, 3))
+    grid = np.indices((22, 24, 26))[::-1]
+    for case, points in enumerate(indices):
+        np.save(tmp_path / f"{case}.npy", np.exp(-((grid - points[..., None, None, None]) ** 2).sum(1) / 2))
+    node = {"kind": "generic", "appearance": {"model": "heatmap", "maps": "{case}.npy"}}
+    graph = {"root": tmp_path, "start": "mean", "sources": {"ct": {"units": "mm"}}, "nodes": {"bone": node}}
+    volume, shapes = modelgraph.Image(random.random(grid.shape[1:]), affine, "header"), indices @ affine[:3, :3]
+    model = modelgraph.train(graph, images=[volume] * 8, landmarks=shapes[:8])
+    assert toys.error(model.fit(volume, case="8").landmarks, shapes[8]) < 0.3
 
 
 def save_pages(path, stack):

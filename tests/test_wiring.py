@@ -50,6 +50,13 @@ def test_every_combination_runs_or_is_refused_with_the_reason(scheme, appearance
             assert end < 0.7 * start, settings
 
 
+def test_another_scheme_or_coupling_retrains_no_appearance(monkeypatch):
+    graph = toys.graph(sources={"xray": {}}, defaults={"generic": {"appearance": APPEARANCES["regression"]}})
+    trained(graph, "start=mean")
+    monkeypatch.setattr("modelgraph.appearance.cascade.train", lambda *_: pytest.fail("trained again"))
+    assert errors(trained(graph, "start=mean", "nodes.layout={scheme: pairs, coupling: drive}"), 10)[-1] < 0.7
+
+
 def nested(scheme):
     """Halves of blobs, in blobs, in a pair, in the whole. Each level has its own connection."""
     nodes = {
