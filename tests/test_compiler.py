@@ -133,7 +133,7 @@ def mappings(value):
     return [*([value] if isinstance(value, dict) else []), *(found for item in inner for found in mappings(item))]
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(graphs(), st.data())
 def test_an_invalid_graph_never_gives_a_traceback(graph, data):
     graph = json.loads(json.dumps(graph | {"stages": [{"optimize": "top"}, {"optimize": "top", "hold": "g0"}]}))

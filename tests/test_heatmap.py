@@ -22,7 +22,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     defaults = {"generic": {"appearance": {"model": "heatmap", "maps": "{case}.npy"}}}
-    graph = toys.graph(root=folder, sources={"xray": {"images": "{case}.png", "mirror": "L$"}}, defaults=defaults, start="mean")
+    graph = toys.graph(
+        root=folder, sources={"xray": {"images": "{case}.png", "mirror": "L$"}}, defaults=defaults, start="mean"
+    )
     for case, image in enumerate(IMAGES):
         Image.fromarray(image).save(folder / f"{case}.png")
     return modelgraph.train(graph, landmarks=SHAPES[:12])

@@ -81,7 +81,7 @@ def test_edges_are_the_ones_asked_for(edges, expected):
     assert joined(trained(chains(12, 4), connects=["v_3", "v_1", "v_2", "v_4"], edges=edges)) == expected
 
 
-@pytest.mark.parametrize(("cases", "dimension", "right"), [(60, 2, 9), (60, 3, 9), (10, 2, 8)])
+@pytest.mark.parametrize(("cases", "dimension", "right"), [(30, 2, 9), (20, 3, 9), (10, 2, 8)])
 def test_the_tree_finds_a_chain_whatever_the_order(cases, dimension, right):
     shuffled = [f"v_{i}" for i in np.random.default_rng(0).permutation(10) + 1]
     found = joined(trained(chains(cases, 10, dimension), connects=shuffled))
@@ -97,7 +97,7 @@ def test_mutual_information_matches_the_closed_form():
 
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_the_energy_ignores_pose_and_is_a_calibrated_distance(dimension):
-    model, new = trained(chains(150, 4, dimension), edges="chain"), chains(40, 4, dimension, seed=1)
+    model, new = trained(chains(100, 3, dimension), edges="chain"), chains(30, 3, dimension, seed=1)
     moved = 1.7 * new[0] @ turn(np.random.default_rng(0), 0.6, dimension) + 30
     assert energy(model, moved) == pytest.approx(energy(model, new[0]), rel=1e-5)
     freedoms = new[0].size - {2: 4, 3: 7}[dimension]

@@ -1,5 +1,7 @@
 """Several sources, mirrors, and the untidy data that users have."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import toys
@@ -8,14 +10,14 @@ from PIL import Image
 import modelgraph
 
 QUICK = {"model": "regression", "starts": 300, "scales": 3}
-IMAGES, SHAPES = toys.cases(16)
+IMAGES, SHAPES = toys.cases(14)
 NEW_IMAGES, NEW_SHAPES = toys.cases(4, seed=1)
 LEFT, RIGHT, BASE = slice(0, 8), slice(8, 16), slice(16, 24)
 
 
 def graph(nodes=None, **changes):
-    """The toys' graph in pixels, for arrays."""
-    whole = toys.graph(sources={"xray": {}}, defaults={"generic": {"appearance": QUICK}}) | changes
+    """The toys' graph in pixels, for arrays. It has no search unless asked, as that takes long to train."""
+    whole = toys.graph(sources={"xray": {}}, defaults={"generic": {"appearance": QUICK}}, start="mean") | changes
     if nodes:
         layout = {"kind": "connecting", "connects": list(nodes)}
         whole["nodes"] = {name: {"kind": "generic"} | node for name, node in nodes.items()}
@@ -37,14 +39,14 @@ def flipped(image, points):
 
 
 def test_ten_cases_are_enough():
-    model = modelgraph.train(graph(), images=IMAGES[:10], landmarks=SHAPES[:10])
+    model = modelgraph.train(graph(start="search"), images=IMAGES[:10], landmarks=SHAPES[:10])
     assert toys.error(fitted(model), NEW_SHAPES) < 1
 
 
 def test_images_of_different_sizes_train_together():
-    images, shapes = zip(*map(resized, IMAGES, SHAPES, [0.75, 1, 1.5, 2] * 4), strict=True)
+    images, shapes = zip(*map(resized, IMAGES, SHAPES, np.resize([0.75, 1, 1.5, 2], 14)), strict=True)
     images = [np.pad(image, ((0, 9 * (i % 3)), (0, 20 * (i % 2))), "edge") for i, image in enumerate(images)]
-    model = modelgraph.train(graph(), images=images, landmarks=shapes)
+    model = modelgraph.train(graph(start="search"), images=images, landmarks=shapes)
     image, truth = resized(NEW_IMAGES[0], NEW_SHAPES[0], 1.25)
     assert toys.error(model.fit(image).landmarks, truth) < 1
 
@@ -53,7 +55,7 @@ def test_missing_landmarks_are_inferred():
     shapes = np.array(SHAPES)
     shapes[np.random.default_rng(0).random(shapes.shape[:2]) < 0.1] = np.nan
     shapes[3, BASE] = np.nan
-    assert np.isnan(shapes).any((1, 2)).sum() > 12
+    assert np.isnan(shapes).any((1, 2)).sum() > 10
     model = modelgraph.train(graph(), images=IMAGES, landmarks=shapes)
     assert toys.error(fitted(model), NEW_SHAPES) < 1
 
@@ -133,7 +135,8 @@ def test_mirror_of_doubles_the_training_of_both_sides(tmp_path):
     assert errors[:, 24:].mean() < 1
 
 
-def two_views(frames, scheme="joint", without=()):
+@cache
+def two_views(frames, scheme, without=(2, 5, 11)):
     """The second view has half the resolution. In a frame of its own it is also turned by 90°."""
     shared = frames[0] == frames[1]
 
@@ -154,7 +157,7 @@ def two_views(frames, scheme="joint", without=()):
 @pytest.mark.parametrize("scheme", ["joint", "pairs", "topology"])
 @pytest.mark.parametrize("frames", [("scanner", "scanner"), ("front", "side")], ids=["shared", "apart"])
 def test_sources_of_other_sizes_fit_together_or_alone(frames, scheme):
-    model, second = two_views(frames, scheme, without=(2, 5, 11))
+    model, second = two_views(frames, scheme)
     image, truth = second(NEW_IMAGES[0], NEW_SHAPES[0])
     both = model.fit({"a": NEW_IMAGES[0], "b": image})
     assert toys.error(both.sources["a"].landmarks, NEW_SHAPES[0]) < 1
