@@ -327,3 +327,16 @@ def test_volumes_and_dicom_series_are_found_in_folders(tmp_path, out):
         "p2": tmp_path / "p2.nii.gz",
         "p3/scan": tmp_path / "p3/scan.mhd",
     }
+
+
+def test_a_pin_in_a_node_made_from_masks_counts_as_the_table_does(toy_model, images, out, tmp_path):
+    mapping = toy_model.graph.as_mapping()
+    mapping["sources"]["xray"] = {"images": "{case}.png", "masks": "masks/{case}.png", "spacing": 0.5}
+    for label, name in enumerate(toys.BLOBS, 1):
+        mapping["nodes"][name] = {"kind": "generic", "label": label}
+    Model(modelgraph.compile_graph(modelgraph.load_graph(mapping)), toy_model.knowledge).save(model := tmp_path / "m")
+    place = toy_model.fit(images / "a.png").nodes["base"].landmarks[3] + 2
+    fit_study(model, images / "a.png", out, pins={"a": {("xray", "base", 3): place}})
+    row = rows(out / "landmarks.csv")[19]
+    assert (row["node"], row["landmark"]) == ("base", "3")
+    np.testing.assert_allclose(points(out, "a")[19], place, atol=0.2)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgraph.errors import InputError, refuse
+from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import suggest_case
 from modelgraph.model import Model, load_model
 from modelgraph.model.inputs import Spacing
@@ -60,7 +60,8 @@ def fit_study(
 ) -> Tally:
     """Fit files, folders and patterns, or `{source: one of these}`, into `output`. The same call again resumes.
 
-    `pins` and `exclude` hold what `Model.fit` takes, by case. `note` is shown at the top of the report.
+    `pins` and `exclude` hold what `Model.fit` takes, by case. A pin may also be named (source, node, landmark), as
+    in landmarks.csv. `note` is shown at the top of the report.
     """
     settings, output = list(settings), Path(output)
     model = load_model(model_file).with_settings(settings)
@@ -148,10 +149,26 @@ def _tasks(
 
 
 def _pin(model: Model, key: Any, point: Sequence[float], present: list[str]) -> list[Any]:
-    source, index = model._landmark(key, present)
+    source, index = model._landmark(_in_source(model, *key) if _names_node(key) else key, present)
     if np.shape(point) != (dimension := model.parts.sources[source].dimension,) or not np.isfinite(point).all():
         raise InputError(f"the pin of landmark {index} must be {dimension} numbers, not {point}.")
     return [source, index, [float(value) for value in point]]
+
+
+def _names_node(key: Any) -> bool:
+    return isinstance(key, tuple) and len(key) == 3
+
+
+def _in_source(model: Model, source: str, node: str, landmark: int | str) -> tuple[str, int | str]:
+    """A pin copied from landmarks.csv, where a node made from masks counts its own landmarks."""
+    if node not in model.parts.nodes:
+        raise InputError(f'no generic node is named "{node}".{suggest(node, model.parts.nodes)}')
+    anatomy = model.parts.nodes[node].anatomy
+    if not model.graph.generic[node].label:
+        return source or anatomy.source, landmark
+    if landmark not in range(len(anatomy.indices)):
+        raise InputError(f'"{node}" has landmarks 0 to {len(anatomy.indices) - 1}, but not {landmark!r}.')
+    return source or anatomy.source, int(anatomy.indices[int(landmark)])
 
 
 def _check_named(found: Found, results: Results, pins: Pins, exclude: Mapping[str, Any]) -> None:
