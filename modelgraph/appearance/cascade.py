@@ -30,16 +30,17 @@ SURVEYED_VIEWS = 48  # for the descriptors' principal components
 SURVEYED_STARTS = 16
 BORROWING = E("BOR", 0.7)  # share of starts that take another's error before each scale
 SHRINKAGE = E("SHR", 0.1)  # of the evidence's covariance toward its diagonal
-WORTHWHILE = E("WW", 0.99)  # a scale that leaves more of the error than this is the last
+WORTHWHILE = E("WW", 1.0)  # a scale that leaves more of the error than this is the last
 
 
 def ladder(scene: Scene) -> Iterator[float]:
     """Cell sizes, from one that spans the mean shape's error down to what the pixels resolve."""
     smallest = sight(scene.views[0].image.dimension).SMALLEST_CELL * scene.pixel * E("SM", 1)
-    cell = max(E("FIRST", 2) * scene.error, 2 * smallest)
-    for _ in range(MAX_SCALES):
-        yield max(cell, smallest)
-        cell /= E("RATIO", math.sqrt(2))
+    smallest = max(smallest, scene.error * E("LAST", 0.27))
+    first = max(E("FIRST", 2) * scene.error, E("MINR", 3) * smallest)
+    count = round(math.log(first / smallest) / math.log(E("RATIO", 1.45)))
+    yield from np.geomspace(first, smallest, count + 1).tolist()
+    yield from [smallest] * int(E("REP", 1))
 
 
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
-from modelgraph.io.image import transformed
 from modelgraph.kernels import channels, descriptors
-from modelgraph.kernels.channels import BLOCK, BORDER, ORIENTATIONS
+from modelgraph.kernels.channels import ORIENTATIONS, REACH
+from modelgraph.kernels.lanes import LANES
 
 GRID = np.stack(np.meshgrid(*[np.arange(4) - 1.5] * 2), -1).reshape(-1, 2)
 """The cells of a descriptor, in cell sizes."""
@@ -33,7 +33,7 @@ def describe(view: View, cell: float, centres: Array, poses: Array) -> Array:
 def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
     out = np.empty((*centres.shape[:2], len(cells) * ORIENTATIONS), np.float32)
     centres, poses = np.ascontiguousarray(centres), np.ascontiguousarray(poses)
-    descriptors.describe(*level, centres, poses, cells, np.empty(ORIENTATIONS, np.float32), out)
+    descriptors.describe(*level, centres, poses, cells, out)
     return out
 
 
@@ -54,41 +54,39 @@ def octave(view: View, number: int) -> Array:
 
 def make_level(view: View, cell: float, margin: float) -> Level:
     """The channels for one cell size, over the view's bounds and a margin."""
-    size = np.array(view.image.pixels.shape[::-1])
-    steps = cell / 4 * view.zoom / view.image.spacing
-    (left, top), (right, bottom) = view.bounds + np.array([[-margin], [margin]])
-    corners = transformed(view.to_index, np.array([[left, top], [left, bottom], [right, top], [right, bottom]]))
-    low, high = np.clip([corners.min(0), corners.max(0)], -0.5, size - 0.5)
-    counts = np.maximum(np.round((high - low) / steps / 2), 1).astype(int)
-    first = low - steps / 2  # one resampled pixel outside, for the gradient
-    image = _resampled(view, first, steps, 2 * counts + 2)
-    maps = np.zeros((2, counts[1] + 2 * BORDER, (counts[0] + 2 * BORDER) * ORIENTATIONS), np.float32)
-    channels.orient(image, np.empty((5, image.shape[1]), np.float32), maps[0])
-    channels.blur(maps[0], np.empty(maps.shape[2], np.float32), maps[1])
-    to_map = view.to_index[:2] / (2 * steps[:, None])
-    to_map[:, 2] += BORDER - (first + 1.5 * steps) / (2 * steps)
-    return Level(maps[1], to_map)
+    centre = view.to_index[:2, :2] @ view.bounds.mean(0) + view.to_index[:2, 2]
+    reach = np.abs(view.to_index[:2, :2]) @ ((view.bounds[1] - view.bounds[0]) / 2 + margin)
+    steps, sizes = (cell / 4 * view.zoom / view.image.spacing).tolist(), view.image.pixels.shape[::-1]
+    # The smallest octave that is sharp enough.
+    number = int(min(max(math.log2(min(steps) / 1.2), 0), math.log2(min(sizes)) - 1))
+    to_map, taps = view.to_index[:2].copy(), []
+    for axis, (step, size) in enumerate(zip(steps, sizes, strict=True)):
+        low, high = (min(max(centre[axis] + side * reach[axis], -0.5), size - 0.5) for side in (-1, 1))
+        # Resampled pixels lie at low + (i − ½)·step. The first and last serve the gradient, and the rest pair up.
+        count = 2 * max(round((high - low) / step / 2), 1) + 2
+        taps.append(_taps((low - step / 2 + 0.5) / 2**number - 0.5, step / 2**number, count))
+        to_map[axis, 2] -= low + step
+        to_map[axis] /= 2 * step
+    (lefts, across), (tops, down) = taps
+    image = np.empty((len(tops), len(lefts)), np.float32)
+    row = np.empty(lefts[-1] - lefts[0] + across.shape[1], np.float32)
+    channels.resample(octave(view, number), tops, down, lefts, across, row, image)
+    maps = np.empty((len(tops) // 2 - 1, (len(lefts) // 2 - 1) * ORIENTATIONS), np.float32)
+    rows = np.zeros((6, maps.shape[1] + 4 * ORIENTATIONS), np.float32)
+    channels.orient(image, np.empty((4, len(lefts)), np.float32), rows, maps)
+    return Level(maps, to_map)
 
 
-def _resampled(view: View, first: Array, steps: Array, counts: Array) -> Array:
-    """The pixels at first + steps·(x, y), from the smallest octave that is sharp enough."""
-    number = int(np.clip(math.log2(steps.min() / 1.2), 0, math.log2(min(view.image.pixels.shape)) - 1))
-    pixels, shrink = octave(view, number), 2**number
-    (x, y), (dx, dy) = (first + 0.5) / shrink - 0.5, steps / shrink
-    sigma_x, sigma_y = (math.sqrt(max((SIGMA * step) ** 2 - 1 / 12, 0.25)) for step in (dx, dy))
-    left = min(max(int(x - 3 * sigma_x), 0), pixels.shape[1] - 1)
-    width = max(min(int(x + dx * counts[0] + 3 * sigma_x) + 1, pixels.shape[1]) - left, 1)
-    columns, out = np.empty((width, counts[1]), np.float32), np.empty((counts[1], counts[0]), np.float32)
-    rows = np.empty((BLOCK, max(width, counts[1])), np.float32)
-    channels.resample_rows(pixels, left, y, dy, sigma_y, rows, columns)
-    channels.resample_rows(columns, 0, x - left, dx, sigma_x, rows, out)
-    return out
+def _taps(first: float, step: float, count: int) -> tuple[Array, Array]:
+    sigma = math.sqrt(max((SIGMA * step) ** 2 - 1 / 12, 0.25))
+    starts = np.empty(count, np.int64)
+    taps = np.empty((count, (int(2 * REACH * sigma) // LANES + 1) * LANES), np.float32)
+    channels.gaussian_taps(first, step, sigma, starts, taps)
+    return starts, taps
 
 
 def even_level(view: View, cell: float) -> Level:
     """With strong edges weakened, so that a border or a label cannot dominate a window over the whole anatomy."""
     level = make_level(view, cell, 0)
-    pixels = level.maps.reshape(-1, ORIENTATIONS)
-    energy = np.einsum("ij,ij->i", pixels, pixels)
-    pixels /= np.sqrt(energy + energy.sum() / max(np.count_nonzero(energy), 1) + 1e-30)[:, None]
+    channels.even(level.maps)
     return level

@@ -6,10 +6,12 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.kernels.jit import kernel
+from modelgraph.kernels.lanes import LANES, excess, load, splat, store, total
 
-ORIENTATIONS = 8
-BORDER = 2  # of zeros round a map, which the blur reads
-BLOCK = 16  # rows resampled between transposing writes
+ORIENTATIONS = LANES
+REACH = 2.3  # of a Gaussian, in standard deviations
+_ANGLES = np.arange(ORIENTATIONS) * 2 * np.pi / ORIENTATIONS
+_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
 
 
 @kernel
@@ -18,34 +20,51 @@ def halve(image: Array, out: Array) -> None:
     for y in range(out.shape[0]):
         upper, lower, row = image[2 * y], image[2 * y + 1], out[y]
         for x in range(len(row)):
-            total = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
-            row[x] = np.float32(0.25) * (total + np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1]))
+            pair = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
+            row[x] = np.float32(0.25) * (pair + np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1]))
 
 
 @kernel
-def resample_rows(image: Array, left: int, top: float, step: float, sigma: float, rows: Array, out: Array) -> None:
-    """out[x, j] = the Gaussian mean of image[y, left + x] round y = top + j·step. Twice makes a 2D resampling."""
-    width, count = out.shape
-    reach = 2.3 * sigma
-    for first in range(0, count, BLOCK):
-        block = min(BLOCK, count - first)
-        for j in range(block):
-            centre, row = top + (first + j) * step, rows[j]
-            low, high = math.ceil(centre - reach), math.floor(centre + reach)
-            total = 0.0
-            for y in range(low, high + 1):
-                total += math.exp(-0.5 * ((y - centre) / sigma) ** 2)
-            for x in range(width):
-                row[x] = 0
-            for y in range(low, high + 1):
-                weight = np.float32(math.exp(-0.5 * ((y - centre) / sigma) ** 2) / total)
-                source = image[min(max(y, 0), len(image) - 1)][left:]
-                for x in range(width):
-                    row[x] += weight * np.float32(source[x])
-        for x in range(width):
-            column = out[x][first:]
-            for j in range(block):
-                column[j] = rows[j, x]
+def gaussian_taps(first: float, step: float, sigma: float, starts: Array, taps: Array) -> None:
+    """For each centre first + j·step: where its weights start, and the weights, which sum to 1."""
+    for j in range(len(starts)):
+        centre = first + j * step
+        starts[j] = math.ceil(centre - REACH * sigma)
+        # Each weight is the last times a ratio, and each ratio the last times a constant.
+        offset, weight, summed = starts[j] - centre, 1.0, 0.0
+        ratio, bend = math.exp(-(offset + 0.5) / sigma**2), math.exp(-1 / sigma**2)
+        for k in range(taps.shape[1]):
+            taps[j, k] = weight if offset + k <= REACH * sigma else 0.0
+            summed += taps[j, k]
+            weight, ratio = weight * ratio, ratio * bend
+        for k in range(taps.shape[1]):
+            taps[j, k] /= summed
+
+
+@kernel
+def resample(image: Array, tops: Array, down: Array, lefts: Array, across: Array, row: Array, out: Array) -> None:
+    """Separable weighted means, with the image's edge repeated. `row` starts at the column `lefts[0]`."""
+    first = min(max(lefts[0], 0), image.shape[1] - 1)
+    before = min(max(first - lefts[0], 0), len(row) - 1)
+    inside = row[before : before + image.shape[1] - first]
+    for y in range(len(out)):
+        for x in range(len(inside)):
+            inside[x] = 0
+        for k in range(down.shape[1]):
+            weight, source = down[y, k], image[min(max(tops[y] + k, 0), len(image) - 1)][first:]
+            for x in range(len(inside) if weight else 0):
+                inside[x] += weight * np.float32(source[x])
+        for x in range(before):
+            row[x] = inside[0]
+        for x in range(before + len(inside), len(row)):
+            row[x] = inside[-1]
+        target, width = out[y], across.shape[1]
+        for x in range(len(target)):
+            at = lefts[x] - lefts[0]
+            summed = load(row, at) * load(across, x * width)
+            for k in range(1, width // LANES):
+                summed = summed + load(row, at + k * LANES) * load(across, x * width + k * LANES)
+            target[x] = total(summed)
 
 
 @kernel
@@ -59,38 +78,48 @@ def _rooted_gradient(image: Array, y: int, along: Array, across: Array) -> None:
 
 
 @kernel
-def orient(image: Array, rows: Array, out: Array) -> None:
-    """Share each gradient between its two nearest of 8 directions, and sum 2×2. `image` has a margin of one pixel.
-
-    With u along a direction and v across it, that direction's share is max(0, u − |v|).
-    """
-    width, zero = image.shape[1] - 2, np.float32(0)
-    a, b, c, d, share = rows[0], rows[1], rows[2], rows[3], rows[4]
-    for y in range(out.shape[0] - 2 * BORDER):
-        _rooted_gradient(image, 2 * y + 1, a, b)
-        _rooted_gradient(image, 2 * y + 2, c, d)
-        for k in range(ORIENTATIONS):
-            cos, sin = np.float32(math.cos(k * math.pi / 4)), np.float32(math.sin(k * math.pi / 4))
-            for x in range(width):
-                upper = cos * a[x] + sin * b[x] - abs(cos * b[x] - sin * a[x])
-                lower = cos * c[x] + sin * d[x] - abs(cos * d[x] - sin * c[x])
-                share[x] = (upper if upper > zero else zero) + (lower if lower > zero else zero)
-            target = out[y + BORDER][BORDER * ORIENTATIONS + k :]
-            for x in range(width // 2):
-                target[ORIENTATIONS * x] = share[2 * x] + share[2 * x + 1]
-
-
-@kernel
-def _five_taps(a: Array, b: Array, c: Array, d: Array, e: Array, out: Array) -> None:
+def _five_taps(values: Array, a: int, b: int, c: int, d: int, e: int) -> Array:
     """A Gaussian of 0.8 pixels."""
-    for x in range(len(out)):
-        out[x] = np.float32(0.0219) * (a[x] + e[x]) + np.float32(0.2285) * (b[x] + d[x]) + np.float32(0.4992) * c[x]
+    outer, inner = load(values, a) + load(values, e), load(values, b) + load(values, d)
+    return splat(0.0219) * outer + splat(0.2285) * inner + splat(0.4992) * load(values, c)
 
 
 @kernel
-def blur(maps: Array, row: Array, out: Array) -> None:
-    """Blur interleaved channels in x and y, inside the border."""
-    n = ORIENTATIONS
-    for y in range(BORDER, len(maps) - BORDER):
-        _five_taps(maps[y - 2], maps[y - 1], maps[y], maps[y + 1], maps[y + 2], row)
-        _five_taps(row, row[n:], row[2 * n :], row[3 * n :], row[4 * n :], out[y][2 * n : len(row) - 2 * n])
+def orient(image: Array, gradients: Array, rows: Array, out: Array) -> None:
+    """Share each gradient between its two nearest of 8 directions, sum 2×2, and blur.
+
+    With u along a direction and v across it, that direction's share is max(0, u − |v|). `image` has a margin of one
+    pixel. `rows` holds the last five rows, blurred across, then a sixth in the making; it starts as zeros.
+    """
+    n, height, width = ORIENTATIONS, out.shape[0], out.shape[1] // ORIENTATIONS
+    cos, sin, span = load(_DIRECTIONS, 0), load(_DIRECTIONS, n), rows.shape[1]
+    fresh = 5 * span + 2 * n
+    for y in range(height + 2):
+        for half in range(2 if y < height else 0):
+            _rooted_gradient(image, 2 * y + 1 + half, gradients[2 * half], gradients[2 * half + 1])
+        for x in range(width):
+            summed = splat(0)
+            for corner in range(4):
+                pair, column = corner & 2, 2 * x + (corner & 1)
+                gx, gy = splat(gradients[pair, column]), splat(gradients[pair + 1, column])
+                summed = summed + excess(cos * gx + sin * gy, cos * gy - sin * gx)
+            store(rows, fresh + x * n, summed if y < height else splat(0))
+        for x in range(width):
+            at = fresh + x * n
+            store(rows, y % 5 * span + x * n, _five_taps(rows, at - 2 * n, at - n, at, at + n, at + 2 * n))
+        a, b, c, d, e = (y + 1) % 5 * span, (y + 2) % 5 * span, (y + 3) % 5 * span, (y + 4) % 5 * span, y % 5 * span
+        for x in range(width if y >= 2 else 0):
+            at = x * n
+            store(out, (y - 2) * width * n + at, _five_taps(rows, a + at, b + at, c + at, d + at, e + at))
+
+
+@kernel
+def even(maps: Array) -> None:
+    """Divide each pixel's channels by √(their energy + the mean energy), which weakens strong edges."""
+    mean, count = 1e-30, 1e-30
+    for at in range(0, maps.size, ORIENTATIONS):
+        energy = total(load(maps, at) * load(maps, at))
+        mean, count = mean + energy, count + (energy > 1e-12)
+    for at in range(0, maps.size, ORIENTATIONS):
+        pixel = load(maps, at)
+        store(maps, at, pixel * splat(1 / math.sqrt(total(pixel * pixel) + mean / count)))
