@@ -41,15 +41,12 @@ def octave(view: View, number: int) -> Array:
     """The pixels, halved `number` times."""
 
     def make() -> Array:
-        if not number:
-            pixels = view.image.pixels
-            return np.require(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32, ["C", "W"])
         larger = octave(view, number - 1)
         out = np.empty((larger.shape[0] // 2, larger.shape[1] // 2), np.float32)
         channels.halve(larger, out)
         return out
 
-    return view.remember(("octave", number), make)
+    return view.remember(("octave", number), make) if number else view.pixels
 
 
 def make_level(view: View, cell: float, margin: float) -> Level:

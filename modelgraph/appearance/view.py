@@ -34,6 +34,13 @@ class View:
         return np.linalg.solve(self.image.affine, matrix(self.placement, self.image.dimension))
 
     @property
+    def pixels(self) -> Array:
+        """In a form that kernels take. A volume keeps its type, as a copy would be large."""
+        pixels = self.image.pixels
+        kept = pixels.dtype.isnative and pixels.dtype.kind in "iu" and (pixels.ndim == 3 or pixels.dtype == np.uint8)
+        return self.remember("pixels", lambda: np.require(pixels, pixels.dtype if kept else np.float32, ["C", "W"]))
+
+    @property
     def zoom(self) -> float:
         """World units per unit of model space."""
         return float(np.exp(self.placement[SCALE]))
