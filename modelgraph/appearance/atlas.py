@@ -8,11 +8,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from modelgraph.appearance.view import View
+from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import patch_statistics
@@ -24,23 +24,6 @@ FLAT = 0.002  # roughness, as a share of the anatomy's contrast, below which all
 ODD = 3.5  # the fewest standard deviations at which patches are suspect
 KEPT_CLEAN = 0.9  # share of training images in which nothing is to be found
 MAX_CASES = 200
-
-
-class Visibility(NamedTuple):
-    """What one image shows."""
-
-    corner: Array
-    patch: float
-    clearance: Array | None
-    """On the atlas's grid, the distance to the nearest hidden patch, negative inside one; None if there is none."""
-    likeness: float
-    """The correlation of the image's brightness with the usual."""
-
-    def at(self, points: Array) -> Array:
-        """The clearance at points (..., d) in model space."""
-        assert self.clearance is not None
-        indices = np.clip(np.rint((points - self.corner) / self.patch).astype(int), 0, np.array(self.clearance.shape) - 1)
-        return self.clearance[tuple(np.moveaxis(indices, -1, 0))]
 
 
 @stored("atlas")
@@ -90,9 +73,9 @@ class Atlas:
         return np.array([(raw[0] - mean) * gain + centre, np.log(raw[1] * gain + FLAT)]), float(likeness)
 
     def oddness(self, standard: Array) -> Array:
-        """How many standard deviations too bright, too dark or too smooth the least odd of a block of patches is."""
+        """How many standard deviations off in brightness and too smooth the least odd of a block of patches is."""
         scores = (standard - self.means) / self.deviations
-        odd = np.fmax(np.fmax(np.abs(scores[0]), -scores[1]), 0).reshape(self.counts)
+        odd = np.fmax(np.hypot(scores[0], np.minimum(scores[1], 0)), 0).reshape(self.counts)
         for axis in range(odd.ndim):
             odd = np.moveaxis(odd, axis, 0)
             odd[1:-1] = np.minimum(np.minimum(odd[:-2], odd[2:]), odd[1:-1])
@@ -100,21 +83,22 @@ class Atlas:
             odd = np.moveaxis(odd, 0, axis)
         return odd
 
-    def inspect(self, view: View) -> Visibility:
+    def inspect(self, view: View) -> tuple[Visibility | None, float]:
+        """What is hidden, if anything is, and the correlation of the image's brightness with the usual."""
         raw = self.measure(view)
         if np.isnan(raw[0, self.core]).all():
-            return Visibility(self.corner, self.patch, np.full(self.counts, -self.patch), 0.0)
+            return Visibility(self.corner, self.patch, np.full(self.counts, -self.patch)), 0.0
         standard, likeness = self.standardised(raw)
         seeds = self.oddness(standard) > self.threshold
         hidden = (np.isnan(raw[0]) & self.framed).reshape(self.counts)
         if not (seeds.any() or hidden.any()):
-            return Visibility(self.corner, self.patch, None, likeness)
+            return None, likeness
         from scipy import ndimage
 
         if seeds.any():
             hidden |= self._grown(seeds, standard.reshape(2, *self.counts))
         clearance = np.where(hidden, -0.5, ndimage.distance_transform_edt(~hidden) - 0.75)
-        return Visibility(self.corner, self.patch, clearance * self.patch, likeness)
+        return Visibility(self.corner, self.patch, clearance * self.patch), likeness
 
     def _grown(self, seeds: Array, standard: Array) -> Array:
         """Each seed's region of like patches, which goes on where such patches would not be odd by themselves."""
@@ -124,11 +108,11 @@ class Atlas:
         labels, count = ndimage.label(seeds)
         for label in np.argsort(-np.bincount(labels.ravel())[1:])[: min(count, 6)] + 1:
             bright, rough = standard[:, labels == label]
-            slack = 2 * bright.std() + 2 * np.exp(np.median(rough))
+            slack = 3 * bright.std() + 3 * np.exp(np.median(rough))
             alike = (np.abs(standard[0] - np.median(bright)) <= slack) & (standard[1] <= np.median(rough) + 0.7)
             regions = ndimage.label(alike)[0]
             hidden |= np.isin(regions, regions[alike & (labels == label)])
-        return hidden
+        return hidden | ndimage.binary_closing(hidden)
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:

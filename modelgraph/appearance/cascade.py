@@ -120,13 +120,13 @@ class _Learner:
         variances, axes = np.linalg.eigh(centred @ centred.transpose(0, 2, 1) / len(descriptors))
         kept = min(max(int(E("KEEP", 24)), int(E("DIMS", 400)) // len(mean)), mean.shape[1])
         variances = np.maximum(variances[:, None, -kept:], 1e-3 * variances.mean() + 1e-12)
-        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances ** -E("POW", 0.25), np.float32)
-        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel())
+        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances ** -E("POW", 0.1), np.float32)
+        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel(), mean)
         self.features = np.empty((len(self.view), len(self.probes.centre)), np.float32)
 
     def look(self, view: View, index: int) -> None:
         if len(rows := np.flatnonzero(self.view == index)):
-            self.features[rows] = self.probes.features(view, self.points[rows], self.parameters[rows])
+            self.features[rows] = self.probes.features(self.probes.describe(view, self.points[rows], self.parameters[rows]))
 
     def regress(self) -> None:
         shape, truth = self.shape, self.examples.points[self.example]

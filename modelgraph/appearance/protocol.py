@@ -18,6 +18,8 @@ class Evidence(NamedTuple):
     """(size, size), if it is not the model's usual one at this scale."""
     support: Array | None = None
     """For each landmark, from 0 (the image does not show it) to 1 (it looks as in training)."""
+    match: float | None = None
+    """How much the image there looks as in training, on any scale on which more is better."""
 
 
 class Quadratic(Protocol):

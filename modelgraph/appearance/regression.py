@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+import os
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from modelgraph.appearance.protocol import Evidence
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.shape.model import ShapeModel
+from modelgraph.shape.pose import matrix
 
 
+@cache
 def sight(dimension: int) -> Any:
-    """The module that describes images of this dimension: its `describe` and `SMALLEST_CELL`."""
+    """The module that describes images of this dimension: `describe`, `GRID` and the like."""
     return import_module("modelgraph.appearance." + {2: "gradients", 3: "voxels"}[dimension])
 
 
@@ -27,11 +33,29 @@ class Probes:
     reduction: Array
     """(probes, descriptor, kept)"""
     centre: Array
+    usual: Array
+    """(probes, descriptor): the mean."""
 
-    def features(self, view: View, points: Array, parameters: Array) -> Array:
+    def describe(self, view: View, points: Array, parameters: Array) -> Array:
+        return sight(points.shape[-1]).describe(view, self.cell, points[:, self.landmarks], parameters)
+
+    def features(self, descriptors: Array) -> Array:
         """(starts, features)"""
-        seen = sight(points.shape[-1]).describe(view, self.cell, points[:, self.landmarks], parameters)
-        return (seen.transpose(1, 0, 2) @ self.reduction).transpose(1, 0, 2).reshape(len(points), -1) - self.centre
+        reduced = descriptors.transpose(1, 0, 2) @ self.reduction
+        return reduced.transpose(1, 0, 2).reshape(len(descriptors), -1) - self.centre
+
+    @cached_property
+    def pattern(self) -> Array:
+        """What sets each probe's mean descriptor apart from that of noise, with unit length."""
+        pattern = self.usual - self.usual.mean(1, keepdims=True)
+        return pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-12)
+
+    def mended(self, descriptors: Array, visible: Array) -> Array:
+        """With the usual values in place of hidden cells, so that they pull nowhere. `visible` is (probes, cells)."""
+        visible = np.repeat(visible.astype(np.float32), descriptors.shape[-1] // visible.shape[1], 1)
+        seen, usual = descriptors * visible, self.usual**2
+        share = (usual * visible**2).sum(1) / (usual.sum(1) + 1e-12)
+        return seen * np.sqrt(share / ((seen**2).sum(1) + 1e-12))[:, None] + (1 - visible) * self.usual
 
 
 @stored("regression_step")
@@ -59,8 +83,29 @@ class Cascade:
 
     def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence:
         step, start = self.steps[scale], parameters[None]
-        features = step.probes.features(view, self.shape.instance(start), start)
-        return Evidence(displaced(self.shape, start, features @ step.weights + step.bias)[0])
+        probes, points = step.probes, self.shape.instance(start)
+        seen, hiding = probes.describe(view, points, start)[0], view.visibility if robust else None
+        matches, precision, support = (seen * probes.pattern).sum(1), None, None
+        if hiding and (clearance := hiding.at(points[0]) / probes.cell).min() < 3:
+            grid = sight(self.shape.dimension).GRID * probes.cell @ matrix(parameters, self.shape.dimension)[:-1, :-1].T
+            visible = np.clip((hiding.at(points[0, probes.landmarks, None] + grid) / probes.cell - E("C0", 0.2)) / E("C1", 0.6), 0, 1)
+            seen = probes.mended(seen, visible)
+            matches = matches[visible.min(1) > 0.5]
+            if (trust := np.clip((clearance + E("T0", 0.25)) / E("T1", 1.25), 0, 1)).min() < 1:
+                precision, support = self._loosened(step, trust), (clearance > 0).astype(float)
+        target = displaced(self.shape, start, probes.features(seen[None]) @ step.weights + step.bias)[0]
+        return Evidence(target, precision, support, float(matches.mean()) if len(matches) else None)
+
+    def _loosened(self, step: Step, trust: Array) -> Array:
+        """The precision after each landmark's variance has grown as far as it is not trusted."""
+        added = np.repeat(E("TV", 0.25) * step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension)
+        gauge = self.shape.gauge[:, added > 0]
+        loosened = np.linalg.solve(np.eye(len(gauge)) + step.precision @ (gauge * added[added > 0]) @ gauge.T, step.precision)
+        return (loosened + loosened.T) / 2
+
+
+def E(name: str, default: float) -> float:
+    return float(os.environ.get(name, default))
 
 
 def displaced(shape: ShapeModel, parameters: Array, moves: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.regression import sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.start import Found, MeanStart, log_extent, train_mean_start
@@ -67,14 +68,10 @@ class Search:
     sizes: Array
     """The same in world units."""
     weights: Array
-    """From a window's features and 1 to a score for each of `TURNS`, then the pose that corrects it."""
-    typical: float = 1.0
+    """From a window's features and 1 to: a score for each of `TURNS`, the pose that corrects it, and its handedness."""
 
     def find(self, image: Image, memo: dict[Any, Any]) -> Found:
-        pyramid = self.pyramid(image, memo)
-        poses, scores = self.candidates(image, pyramid)
-        best = int(scores.argmax())
-        return Found(poses[best], float(scores[best]) / self.typical)
+        return self.best(image, self.pyramid(image, memo))
 
     def pyramid(self, image: Image, memo: dict[Any, Any]) -> _Pyramid:
         extent, dimension = log_extent(image), image.dimension
@@ -108,20 +105,23 @@ class Search:
         parts = (poses[first : first + 2048] for first in range(0, len(poses), 2048))
         return np.vstack([pyramid.windows(part) @ self.weights[:-1] for part in parts]) + self.weights[-1]
 
-    def candidates(self, image: Image, pyramid: _Pyramid) -> tuple[Array, Array]:
-        """The best poses of the lattice and the usual one, each refined, with their scores."""
+    def best(self, image: Image, pyramid: _Pyramid) -> Found:
+        """The best poses of the lattice, and the usual one, are refined, and the best of those wins."""
         turns, poses = TURNS[image.dimension], self.lattice(image, pyramid.zooms)
         scores = self.respond(pyramid, poses)[:, : len(turns)]
-        poses[:, 5] = turns[scores.argmax(1)]
-        poses = np.vstack([self.usual.find(image, {}).placement, poses[np.argsort(-scores.max(1))[:CANDIDATES]]])
+        chosen = np.argsort(-scores.max(1))[:CANDIDATES]
+        poses[chosen, 5] = turns[scores[chosen].argmax(1)]
+        poses = np.vstack([self.usual.find(image, {}).placement, poses[chosen]])
         for keep in (CANDIDATES, 6, 4):
             response = self.respond(pyramid, poses)
             order = np.argsort(-response[:, 0])[:keep]
-            poses = np.array([compose(poses[i], response[i, len(turns) :]) for i in order])
-        return poses, self.respond(pyramid, poses)[:, 0]
+            poses = compose(poses[order], response[order, len(turns) : -1])
+        response = self.respond(pyramid, poses)
+        winner = response[:, 0].argmax()
+        return Found(poses[winner], float(response[winner, 0]), float(response[winner, -1]))
 
 
-def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Array, seed: int) -> Search:
+def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Array, seed: int) -> Learned:
     """`poses` place `mean` on each image's landmarks."""
     dimension = mean.shape[1]
     box = np.array([mean.min(0), mean.max(0)])
@@ -150,23 +150,35 @@ class _Teacher:
         self.each = max(SAMPLES // len(images), 16)
         self.pyramids = spread(lambda image: search.pyramid(image, {}), images)
 
-    def teach(self) -> Search:
+    def teach(self) -> Learned:
         cases = range(len(self.images))
-        near, far = spread(self.near, cases), spread(self.far, cases)
-        corrector = self.ridge([(windows, offsets) for windows, offsets in near])
-        search = self.with_scores([*near, *far], corrector)
-        search = self.with_scores([*near, *far, *spread(lambda case: self.hard(search, case), cases)], corrector)
-        scores = [search.respond(self.pyramids[case], self.poses[case][None])[0, 0] for case in cases]
-        return replace(search, typical=float(np.median(scores)))
+        near = spread(self.near, cases)
+        samples = [*near, *spread(self.far, cases)]
+        corrector = self.ridge(near)
+        blank = np.zeros((*corrector.shape[:2], 1), np.float32)
+        first = replace(self.search, weights=np.concatenate([self.scorer(samples), corrector, blank], 2)[-1])
+        samples += spread(lambda case: self.hard(first, case), cases)
+        hands = self.ridge([pair for pairs in zip(*spread(lambda case: self.hands(first, case), cases), strict=True) for pair in pairs])
+        *held_out, whole = np.concatenate([self.scorer(samples), corrector, hands], 2)
+        return Learned(replace(self.search, weights=whole), [replace(self.search, weights=w) for w in held_out])
 
     def samples(self, case: int, poses: Array) -> tuple[Array, Array]:
-        return self.pyramids[case].windows(poses), np.array([relative(pose, self.poses[case]) for pose in poses])
+        return self.pyramids[case].windows(poses), relative(poses, self.poses[case])
+
+    def hands(self, search: Search, case: int) -> list[tuple[Array, Array]]:
+        """Windows about where the search ends in the image, and in its mirror image."""
+        random, mirror = np.random.default_rng([self.seed, case, 2]), self.images[case].mirror()
+        pyramid = search.pyramid(mirror, {})
+        places = [(self.pyramids[case], self.poses[case], 1), (pyramid, search.best(mirror, pyramid).placement, -1)]
+        jitter = random.normal(0, 0.03, (self.each // 4, POSE)) * freedom(self.dimension)
+        jitter[:, :3] *= self.size
+        return [(seen.windows(compose(pose, jitter)), np.full((len(jitter), 1), sign)) for seen, pose, sign in places]
 
     def near(self, case: int) -> tuple[Array, Array]:
         random = np.random.default_rng([self.seed, case])
         jitter = random.normal(0, 1, (self.each, POSE)) * random.uniform(0.2, 1, (self.each, 1))
         jitter *= np.array([0.7 * self.search.cell] * 3 + [0.15] * 3 + [0.12]) * freedom(self.dimension)
-        return self.samples(case, np.array([compose(self.poses[case], step) for step in jitter]))
+        return self.samples(case, compose(self.poses[case], jitter))
 
     def far(self, case: int) -> tuple[Array, Array]:
         random, turns = np.random.default_rng([self.seed, case, 1]), TURNS[self.dimension]
@@ -174,27 +186,27 @@ class _Teacher:
         jitter = random.normal(0, 0.4, (self.each // 2, POSE)) * freedom(self.dimension)
         jitter *= np.array([self.search.cell] * 3 + [0.1] * 4)
         jitter[:, 5] += random.choice(turns, len(jitter))
-        return self.samples(case, np.vstack([anywhere, *(compose(self.poses[case], step) for step in jitter)]))
+        return self.samples(case, np.vstack([anywhere, compose(self.poses[case], jitter)]))
 
     def hard(self, search: Search, case: int) -> tuple[Array, Array]:
         poses = search.lattice(self.images[case], self.pyramids[case].zooms)
         scores = search.respond(self.pyramids[case], poses)[:, : len(TURNS[self.dimension])].max(1)
         return self.samples(case, poses[np.argsort(-scores)[: self.each // 2]])
 
-    def with_scores(self, samples: list[tuple[Array, Array]], corrector: Array) -> Search:
+    def scorer(self, samples: list[tuple[Array, Array]]) -> Array:
         def ideal(offsets: Array) -> Array:
             turned = offsets[:, None] - TURNS[self.dimension][:, None] * np.eye(POSE)[5]
             squares = ((turned * np.maximum(self.spreads, 1e-3)) ** 2).sum(-1)
             return np.exp(-squares / (2 * (TOLERANCE * self.search.cell) ** 2))
 
-        scorer = self.ridge([(windows, ideal(offsets)) for windows, offsets in samples])
-        return replace(self.search, weights=np.hstack([scorer, corrector]))
+        return self.ridge([(windows, ideal(offsets)) for windows, offsets in samples])
 
     def ridge(self, samples: list[tuple[Array, Array]]) -> Array:
-        """Weights with a last row of offsets. The samples go round the cases, once or more."""
+        """Weights with a last row of offsets: without each fold, then from all. The samples go round the cases."""
         features, targets = (np.vstack(part) for part in zip(*samples, strict=True))
         folds = np.repeat(np.resize(self.folds, len(samples)), [len(windows) for windows, _ in samples])
         centre = features.mean(0)
         ridge = Ridge(features - centre, targets, folds)
-        weights = ridge.weights(ridge.best_penalty(0.3, 1 / (targets.std(0) + 1e-9)))
-        return np.vstack([weights, ridge.bias - centre @ weights])
+        penalty = ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9))
+        weights = [ridge.weights(penalty, fold) for fold in [*range(self.folds.max() + 1), None]]
+        return np.array([np.vstack([one, ridge.bias - centre @ one]) for one in weights])

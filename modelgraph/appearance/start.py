@@ -17,6 +17,8 @@ class Found(NamedTuple):
     """The pose from the source's model space to the world."""
     score: float = 1.0
     """How much the image there looks like the anatomy: about 1 if it does, and 0 if not."""
+    handedness: float = 0.0
+    """Toward 1 if it looks the right way round, and toward −1 if it looks mirrored."""
 
 
 class Start(Protocol):

@@ -1,12 +1,13 @@
 """An image as seen from model space."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 from modelgraph.shape.pose import MIRROR, SCALE, matrix
@@ -27,6 +28,8 @@ class View:
     files: dict[str, Any] = field(default_factory=dict)
     """What else the user gave for this case, by node: a heatmap's maps, say."""
     memo: dict[Hashable, Any] = field(default_factory=dict)
+    visibility: Visibility | None = None
+    """None if nothing was found to hide the anatomy."""
 
     @cached_property
     def to_index(self) -> Array:
@@ -53,9 +56,20 @@ class View:
 
     def fresh(self) -> "View":
         """A copy whose remembered work is dropped with it."""
-        return View(self.image, self.placement, self.bounds, self.case, self.files)
+        return replace(self, memo={})
 
     def mirrored(self) -> "View":
         """With left and right swapped in model space."""
-        bounds = np.sort(self.bounds * MIRROR[: self.image.dimension], 0)
-        return self.remember("mirrored", lambda: View(self.image.mirror(), self.placement * MIRROR, bounds, self.case))
+
+        def make() -> View:
+            bounds = np.sort(self.bounds * MIRROR[: self.image.dimension], 0)
+            visibility = self.visibility.mirrored() if self.visibility else None
+            return View(self.image.mirror(), self.placement * MIRROR, bounds, self.case, self.files, {}, visibility)
+
+        return self.remember("mirrored", make)
+
+    def shows(self, points: Array) -> Array:
+        """Which points in model space are on the image and not hidden."""
+        indices = points @ self.to_index[:-1, :-1].T + self.to_index[:-1, -1]
+        inside = ((indices > -1) & (indices < self.image.pixels.shape[::-1])).all(-1)
+        return inside & (self.visibility.at(points) > 0) if self.visibility else inside

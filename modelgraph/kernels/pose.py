@@ -62,6 +62,14 @@ def invert(pose: Pose) -> Pose:
 
 
 @kernel
+def combine(firsts: Array, seconds: Array, back: bool) -> None:
+    """Replace each of `seconds` with first ∘ second, or with first⁻¹ ∘ second if `back`."""
+    for i in range(len(firsts)):
+        first = load(firsts[i])
+        store(compose(invert(first) if back else first, load(seconds[i])), seconds[i])
+
+
+@kernel
 def move(pose: Pose, points: Array, out: Array) -> None:
     solid = points.shape[1] == 3
     for i in range(len(points)):

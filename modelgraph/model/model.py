@@ -14,7 +14,9 @@ from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.archive import read_archive, stored, write_archive
 from modelgraph.model.inputs import Spacing, as_image
-from modelgraph.model.reading import read_fit
+from modelgraph.model.reading import Reading
+from modelgraph.model.measuring import Measures
+from modelgraph.solve.calibration import Calibration
 from modelgraph.model.result import Result
 from modelgraph.parallel import serial_blas
 from modelgraph.solve.fitter import Fitter
@@ -37,7 +39,7 @@ class Knowledge:
 
     parts: Parts
     settled: Sequence[Settled]
-    calibration: Any
+    calibrations: dict[str, Calibration]
     groups: dict[str, tuple[str, np.ndarray]]
     """Each group's source and indices, so that the model needs no file."""
     states: np.ndarray
@@ -68,6 +70,10 @@ class Model:
     def fitter(self) -> Fitter:
         return Fitter(self.plan, self.parts, self.knowledge.settled)
 
+    @cached_property
+    def measures(self) -> Measures:
+        return Measures(self.graph, self.parts, self.knowledge.groups)
+
     def fit(
         self,
         image: Any,
@@ -97,9 +103,20 @@ class Model:
             if np.shape(point) != (images[source].dimension,) or not np.isfinite(point).all():
                 raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
             fixed[source, index] = images[source].to_world(np.array(point, float))
-        inputs = Inputs(images, case, fixed, self.leaves(exclude), maps or {})
+        inputs = Inputs(images, case, fixed, self.leaves(exclude), self._maps(maps or {}))
         with serial_blas():
-            return read_fit(self.plan, self.parts, self.knowledge, inputs, self.fitter.run(inputs))
+            fit = self.fitter.run(inputs)
+            return Reading(self.plan, self.parts, self.knowledge.calibrations, inputs, fit).result(self.measures)
+
+    def _maps(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Each heatmap node's maps. The name of a split node or a supervisor gives them to all its nodes."""
+        graph = self.graph
+        maps = {n: graph.path(p) for n, node in graph.generic.items() if (p := getattr(node.appearance, "maps", None))}
+        for name, own in given.items():
+            if not (nodes := self.leaves([name]) & maps.keys()):
+                raise InputError(f'"{name}" has no heatmap appearance, so it takes no maps.')
+            maps |= dict.fromkeys(nodes, own)
+        return maps
 
     def leaves(self, names: Iterable[str]) -> frozenset[str]:
         return leaves_of(self.plan, names)
@@ -144,7 +161,11 @@ class Model:
                     f"--set {setting}: needs a new training. A trained model takes stages, robust, measures, regions, "
                     f"and a node's {allowed}."
                 )
-        return replace(self, plan=compile_graph(load_graph(before, settings))) if settings else self
+        if not settings:
+            return self
+        changed = replace(self, plan=compile_graph(load_graph(before, settings)))
+        changed.measures  # noqa: B018  Their faults are told now, not once for each case.
+        return changed
 
     def save(self, path: str | PathLike[str]) -> None:
         write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.knowledge)

@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 
+EVIDENCE = ("pinned", "seen", "weak", "predicted")
+"""What a landmark rests on, from the surest."""
+
 
 @dataclass(frozen=True, eq=False)
 class Points:
@@ -14,7 +17,7 @@ class Points:
 
     landmarks: Array
     evidence: Array
-    """For each: `seen`, `weak`, `predicted` or `pinned`."""
+    """For each, one of EVIDENCE."""
     covariance: Array
     """(n, d, d)"""
     radius95: Array

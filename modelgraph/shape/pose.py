@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.kernels import pose as kernels
 from modelgraph.kernels.pose import POSE
-from modelgraph.kernels.tape import COMPOSE, RELATIVE, combine
 
 TRANSLATION, ROTATION, SCALE = slice(0, 3), slice(3, 6), 6
 MIRROR = np.array([-1.0, 1, 1, 1, -1, -1, 1])
@@ -44,16 +44,17 @@ def translation(point: Array) -> Array:
     return np.append(point, np.zeros(POSE - len(point)))
 
 
-def compose(first: Array, second: Array, kind: int = COMPOSE) -> Array:
-    """first ∘ second"""
-    out = np.empty(POSE)
-    combine(kind, np.append(first[:POSE], second[:POSE]), out)
-    return out
+def compose(first: Array, second: Array, back: bool = False) -> Array:
+    """first ∘ second, or first⁻¹ ∘ second if `back`, of poses or of rows of them."""
+    pairs = np.empty((2, *np.broadcast_shapes(first.shape[:-1], second.shape[:-1]), POSE))
+    pairs[0], pairs[1] = first[..., :POSE], second[..., :POSE]
+    kernels.combine(*pairs.reshape(2, -1, POSE), back)
+    return pairs[1]
 
 
 def relative(reference: Array, pose: Array) -> Array:
     """reference⁻¹ ∘ pose"""
-    return compose(reference, pose, RELATIVE)
+    return compose(reference, pose, back=True)
 
 
 def inverse(pose: Array) -> Array:

@@ -67,18 +67,18 @@ class Jacobians:
 class Curvature:
     def __init__(self, lowered: Lowered, values: Array) -> None:
         self.jacobians = Jacobians(lowered, values)
-        self._damping = DAMPING / lowered.steps**2
+        self._steps = lowered.steps
         self._priors = [self.jacobians.of(q.slots).squared(q.precision) for q in lowered.priors]
         self._evidence = [self.jacobians.of(slots) for slots in lowered.evidence]
 
-    def factor(self, weights: Sequence[float], precisions: Sequence[Array]) -> Solver:
+    def factor(self, weights: Sequence[float], precisions: Sequence[Array], damping: float = DAMPING) -> Solver:
         """`weights` are the priors', then the evidence's, whose `precisions` these are."""
         evidence = (block.squared(precision) for block, precision in zip(self._evidence, precisions, strict=True))
         blocks = [Block(b.columns, w * b.matrix) for w, b in zip(weights, [*self._priors, *evidence], strict=True) if w]
-        count = len(self._damping)
+        count = len(self._steps)
         if count > SPARSE_FROM and sum(block.matrix.size for block in blocks) < SPARSE_BELOW * count**2:
-            return _sparse(blocks, self._damping)
-        return _dense(blocks, self._damping)
+            return _sparse(blocks, damping / self._steps**2)
+        return _dense(blocks, damping / self._steps**2)
 
 
 def _dense(blocks: list[Block], damping: Array) -> Solver:

@@ -1,12 +1,11 @@
 """Running a plan's stages on one case: at each scale, look, then minimise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from modelgraph.appearance.protocol import Evidence
-from modelgraph.appearance.start import Found
 from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
 from modelgraph.compiler.plan import Odds
@@ -14,7 +13,7 @@ from modelgraph.solve.lowering import Landmark, Lowered
 from modelgraph.solve.objective import Case, Energy, Objective
 from modelgraph.solve.odds import Settled, odds_for
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.placing import Inputs, begin
+from modelgraph.solve.placing import Inputs, Sighting, begin
 
 
 class Round(NamedTuple):
@@ -31,7 +30,7 @@ class Fit:
 
     case: Case
     state: Array
-    found: dict[str, Found]
+    sightings: dict[str, Sighting]
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """Each node's latest."""
     energies: dict[str, Energy] = field(default_factory=dict)
@@ -61,15 +60,15 @@ class Fitter:
         objectives = self.objectives(at.stage, tuple(sorted(case.pins)))
         return (objective for objective in objectives if at.last or objective.lowered.evidence_terms)
 
-    def run(self, inputs: Inputs) -> Fit:
+    def run(self, inputs: Inputs, odds: Mapping[Round, Odds] | None = None) -> Fit:
         fit = self.begin(inputs)
         for at in self.rounds:
             self.look(fit, at)
-            self.advance(fit, at, self.odds[at])
+            self.accept(fit, at, *self.minimise(fit, at, (odds or self.odds)[at]))
         return fit
 
     def begin(self, inputs: Inputs) -> Fit:
-        fit = Fit(*begin(self.parts, inputs))
+        fit = Fit(*begin(self.parts, inputs, self.plan.graph.robust))
         fit.history.append(fit.state)
         return fit
 
@@ -92,9 +91,6 @@ class Fitter:
             energies.append(Energy(objective, fit.case, state, fit.evidence, at.scale, odds))
             state = energies[-1].minimum()
         return state, energies
-
-    def advance(self, fit: Fit, at: Round, odds: Odds) -> None:
-        self.accept(fit, at, *self.minimise(fit, at, odds))
 
     def accept(self, fit: Fit, at: Round, state: Array, energies: list[Energy]) -> None:
         fit.state = state

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.atlas import Atlas
 from modelgraph.appearance.start import Start
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Member, Scheme
@@ -45,6 +46,7 @@ class SourceModel:
     """The mean and standard deviation of the anatomy's log size."""
     start: Start | None
     """None for a source of shapes alone."""
+    atlas: Atlas | None
 
     @property
     def dimension(self) -> int:

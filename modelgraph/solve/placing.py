@@ -10,10 +10,10 @@ from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import SCALE, compose, inverse, place, radius, relative, unplace
+from modelgraph.shape.pose import SCALE, compose, inverse, place, procrustes, radius, relative, translation, unplace
 from modelgraph.solve.lowering import Landmark
 from modelgraph.solve.objective import Case
-from modelgraph.solve.parts import Parts
+from modelgraph.solve.parts import Parts, SourceModel
 
 
 class Inputs(NamedTuple):
@@ -27,31 +27,61 @@ class Inputs(NamedTuple):
     files: Mapping[str, Any] = {}
 
 
-def begin(parts: Parts, inputs: Inputs) -> tuple[Case, Array, dict[str, Found]]:
+class Sighting(NamedTuple):
+    """What a source's image showed before any node looked at it."""
+
+    found: Found
+    likeness: float
+
+
+def begin(parts: Parts, inputs: Inputs, robust: bool) -> tuple[Case, Array, dict[str, Sighting]]:
     memos: dict[str, dict[Any, Any]] = {name: {} for name in inputs.images}
-    found = {
-        name: start.find(image, memos[name])
-        for name, image in inputs.images.items()
-        if (start := parts.sources[name].start)
-    }
+    found = {name: _find(parts.sources[name], name, inputs, memos[name]) for name in inputs.images}
     placements = {source.frame: np.zeros(POSE) for source in parts.sources.values()}
     claims = {name: compose(found[name].placement, inverse(parts.sources[name].offset)) for name in found}
     for name in sorted(found, key=lambda name: found[name].score):  # the surest source places its frame
         placements[parts.sources[name].frame] = claims[name]
-    state, views = parts.rest.copy(), {}
+    state, views, sightings = parts.rest.copy(), {}, {}
     for name, claim in claims.items():
-        source = parts.sources[name]
+        source, image = parts.sources[name], inputs.images[name]
         placement = placements[source.frame]
         shift = relative(placement, claim)
-        mean = place(source.offset, source.mean)
-        if np.linalg.norm(place(shift, mean) - mean, axis=1).mean() > 0.5 * radius(mean):
+        if _far_apart(source, compose(shift, source.offset), source.offset):
             shift = np.zeros(POSE)
-        bounds = source.bounds + place(compose(shift, source.offset), np.zeros(source.dimension))
-        views[name] = View(inputs.images[name], placement, bounds, inputs.name, dict(inputs.files), memos[name])
+        own = compose(shift, source.offset)
+        visibility, likeness = None, 0.0
+        if source.atlas:
+            centre = translation(own[:3])  # the atlas's grid must stay square to the frame's
+            seen = View(image, compose(placement, centre), source.bounds, memo=memos[name])
+            visibility, likeness = source.atlas.inspect(seen)
+        offset = own[: source.dimension]
+        visibility = visibility._replace(corner=visibility.corner + offset) if visibility and robust else None
+        views[name] = View(image, placement, source.bounds + offset, inputs.name, dict(inputs.files), memos[name], visibility)
+        sightings[name] = Sighting(found[name], likeness)
         for node_name, node in parts.nodes_of(name).items():
             pose = state[parts.spans[node_name]][:POSE]
-            pose[:] = np.where(node.shape.free[:POSE], compose(shift, pose), pose)
+            if claim is not placement:
+                pose[:] = np.where(node.shape.free[:POSE], compose(shift, pose), pose)
             if node.shape.align == "rigid":
                 pose[SCALE] = -placement[SCALE]
     pins = {key: unplace(placements[parts.sources[key[0]].frame], point) for key, point in inputs.pins.items()}
-    return Case(views, placements, pins, inputs.excluded), state, found
+    return Case(views, placements, pins, inputs.excluded), state, sightings
+
+
+def _find(source: SourceModel, name: str, inputs: Inputs, memo: dict[Any, Any]) -> Found:
+    """Pins that are far from what the search found show that it failed, and take its place."""
+    assert source.start
+    found = source.start.find(inputs.images[name], memo)
+    if not (pins := {index: point for (own, index), point in inputs.pins.items() if own == name}):
+        return found
+    usual, points = source.mean[list(pins)], np.array(list(pins.values()))
+    if radius(usual) > 0.5 * radius(source.mean) and len(pins) >= source.dimension:
+        pinned = procrustes(usual, points)
+    else:
+        pinned = found.placement + translation((points - place(found.placement, usual)).mean(0))
+    return found._replace(placement=pinned) if _far_apart(source, pinned, found.placement) else found
+
+
+def _far_apart(source: SourceModel, first: Array, second: Array) -> bool:
+    gap = np.linalg.norm(place(relative(first, second), source.mean) - source.mean, axis=1).mean()
+    return bool(gap > max(0.5 * radius(source.mean), 3 * source.error))

@@ -1,9 +1,9 @@
 """Fitting training cases with parts that have not seen them, which settles `alpha: auto`."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from modelgraph.solve.placing import Inputs
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
-JUDGED = {"gauss_newton": 48, "simplex": 20, "powell": 10}  # cases
+JUDGES = {"gauss_newton": 36, "simplex": 20, "powell": 10}  # cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +49,31 @@ def evenly(items: Sequence[Rehearsal], most: int) -> list[Rehearsal]:
     return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, most).astype(int))]
 
 
-def settle(plan: Plan, rehearsals: Sequence[Rehearsal]) -> list[Settled]:
-    """Round by round, choose the odds with the least error on held-out cases, and go on from that result."""
-    problems = [problem for stage in plan.stages for problem in stage.problems]
-    if not any(problem.roles for problem in problems):
-        return []
-    chosen = evenly(rehearsals, min(JUDGED[problem.method] for problem in problems))
-    fits = spread(lambda one: one.fitter.begin(one.inputs), chosen)
-    rounds, rungs, settled = chosen[0].fitter.rounds, dict.fromkeys(ROLES, 0), []
+def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled], list[tuple[Rehearsal, Fit]]]:
+    """The settled odds, and held-out cases fitted with them.
+
+    Round by round, a few cases choose the odds with the least error, and go on from that result.
+    """
+    judges = min(JUDGES[problem.method] for stage in plan.stages for problem in stage.problems)
+    chosen = evenly(rehearsals, judges)
+    fits = spread(lambda one: _lightened(one.fitter.begin(one.inputs)), chosen)
+    rounds, rungs, odds, settled = chosen[0].fitter.rounds, dict.fromkeys(ROLES, -1), {}, []
     for at in track(rounds, "Settling weights", len(rounds)):
-        settled += _Judge(plan, chosen, fits, at).play(rungs)
-    return settled
+        judge = _Judge(plan, chosen, fits, at)
+        odds[at] = judge.play(rungs)
+        settled += [Settled(at.stage, optimised(judge.stage), at.scale, role, odds[at][role]) for role in judge.roles]
+    others = [one for one in rehearsals if one not in chosen]
+    others = evenly(others, 3 * judges) if others else []
+    fits += spread(lambda one: _lightened(one.fitter.run(one.inputs, odds)), others, "Calibrating")
+    return settled, list(zip([*chosen, *others], fits, strict=True))
+
+
+def _lightened(fit: Fit) -> Fit:
+    """Every case is in memory at once here, so none keeps its pyramid."""
+    for view in fit.case.views.values():
+        view.memo.clear()
+    fit.energies.clear()
+    return fit
 
 
 class _Judge:
@@ -68,12 +82,14 @@ class _Judge:
         self.pairs = list(zip(rehearsals, fits, strict=True))
         lowered = [objective.lowered for objective in rehearsals[0].fitter.active(at, fits[0].case)]
         self.roles = sorted({role for one in lowered for role in one.problem.roles})
-        pars = [one.parts.nodes[term.node].appearance.odds for one in lowered for term in one.opaque_terms]
-        self.unit = math.exp(np.mean(np.log(pars))) if pars else 1.0
+        self.pars = {
+            role: geometric_mean([one.par_odds(role) for one in lowered if role in one.problem.roles] or [1])
+            for role in ROLES
+        }
         self.trial = cache(self._trial)
 
     def odds(self, rungs: tuple[int, ...]) -> dict[str, float]:
-        return {role: self.unit * FACTOR**rung for role, rung in zip(ROLES, rungs, strict=True)}
+        return {role: self.pars[role] * FACTOR**rung for role, rung in zip(ROLES, rungs, strict=True)}
 
     def _trial(self, rungs: tuple[int, ...]) -> tuple[float, list[tuple[Array, list[Energy]]]]:
         def minimise(pair: tuple[Rehearsal, Fit]) -> tuple[float, tuple[Array, list[Energy]]]:
@@ -83,7 +99,7 @@ class _Judge:
         errors, outcomes = zip(*spread(minimise, self.pairs), strict=True)
         return sum(errors), list(outcomes)
 
-    def play(self, rungs: dict[str, int]) -> list[Settled]:
+    def play(self, rungs: dict[str, int]) -> dict[str, float]:
         """Walks downhill from `rungs`, one role at a time, and leaves them at the best."""
         spread(self._look, self.pairs)
 
@@ -97,13 +113,9 @@ class _Judge:
         best = tuple(rungs.values())
         for (rehearsal, fit), outcome in zip(self.pairs, self.trial(best)[1], strict=True):
             rehearsal.fitter.accept(fit, self.at, *outcome)
-        odds = self.odds(best)
-        return [Settled(self.at.stage, optimised(self.stage), self.at.scale, role, odds[role]) for role in self.roles]
+            _lightened(fit)
+        return self.odds(best)
 
     def _look(self, pair: tuple[Rehearsal, Fit]) -> None:
-        rehearsal, fit = pair
-        # Every case is in memory at once here, so none keeps its pyramid.
-        fit.case = replace(fit.case, views={name: view.fresh() for name, view in fit.case.views.items()})
-        rehearsal.fitter.look(fit, self.at)
-        for view in fit.case.views.values():
-            view.memo.clear()
+        pair[0].fitter.look(pair[1], self.at)
+        _lightened(pair[1])

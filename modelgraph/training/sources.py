@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.atlas import Atlas, train_atlas
 from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import Examples, Learned, Scene
 from modelgraph.appearance.search import train_search
-from modelgraph.appearance.start import Start, train_mean_start
+from modelgraph.appearance.start import train_mean_start
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
@@ -98,11 +99,10 @@ class SourceTraining:
         return digest(spread(digest, self.images), self.points, self.folds, self.graph.start, self.graph.seed)
 
     @cached_property
-    def start(self) -> Start | None:
-        if not self.images:
-            return None
-        if self.graph.start == "mean":
-            return train_mean_start(self.images, self.poses, self.mean)
+    def start(self) -> Learned:
+        if not self.images or self.graph.start == "mean":
+            start = train_mean_start(self.images, self.poses, self.mean) if self.images else None
+            return Learned(start, [start] * FOLDS)
         if (search := self.cache.get(key := digest("search", self._content))) is None:
             search = train_search(self.images, self.poses, self.mean, self.folds, self.graph.seed)
             self.cache.put(key, search)
@@ -112,8 +112,7 @@ class SourceTraining:
     def placements(self) -> Array:
         """Where fits of the training cases start: for a search, about where the anatomy is."""
         if self.images and self.graph.start == "mean":
-            assert self.start
-            return np.array([self.start.find(image, {}).placement for image in self.images])
+            return np.array([self.start.model.find(image, {}).placement for image in self.images])
         return self.poses
 
     @cached_property
@@ -137,6 +136,14 @@ class SourceTraining:
         low, high = self.aligned.min((0, 1)), self.aligned.max((0, 1))
         margin = max(MARGIN * (high - low).max(), 3 * self.error)
         return np.array([low - margin, high + margin])
+
+    def atlas(self) -> Atlas | None:
+        if not self.images:
+            return None
+        if (atlas := self.cache.get(key := digest("atlas", self._content))) is None:
+            atlas = train_atlas(self._scene(False).views, self.mean, self.pixel)
+            self.cache.put(key, atlas)
+        return atlas
 
     def appearances(self) -> dict[str, Learned]:
         """Nodes of one appearance model are trained together, apart from those that the cache has."""

@@ -23,7 +23,9 @@ from modelgraph.training.cache import Cache
 from modelgraph.training.connections import Truth, train_connection
 from modelgraph.training.dataset import FOLDS, Dataset
 from modelgraph.training.loading import load_dataset
-from modelgraph.training.rehearsal import Rehearsal, settle
+from modelgraph.training.rehearsal import Rehearsal, rehearse
+from modelgraph.training.calibration import calibrate
+from modelgraph.model.measuring import Measures, resolve_groups
 from modelgraph.training.sources import SourceTraining, parameters_of, unplaced
 
 
@@ -68,11 +70,14 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
     with serial_blas():
         sources = {name: SourceTraining(graph, name, dataset, Cache(cache)) for name in dataset.sources}
         parts, truth = _in_frames(graph, sources, dataset.cases)
+        groups = resolve_groups(graph)
+        Measures(graph, parts, groups)  # for their faults, before the long part
         learned = {name: part for source in sources.values() for name, part in source.appearances().items()}
         full = _assembled(plan, parts, truth, {name: part.model for name, part in learned.items()})
         rehearsals = _rehearsals(plan, parts, truth, learned, sources, dataset)
-        settled = settle(plan, rehearsals) if rehearsals else []
-        return Model(plan, Knowledge(full, settled, None, {}, truth.states, truth.placements))
+        settled, rehearsed = rehearse(plan, rehearsals) if rehearsals else ([], [])
+        calibrations = calibrate(rehearsed) if rehearsed else {}
+        return Model(plan, Knowledge(full, settled, calibrations, groups, truth.states, truth.placements))
 
 
 def _assembled(plan: Plan, parts: Parts, truth: Truth, appearances: dict[str, Any]) -> Parts:
@@ -96,7 +101,7 @@ def _in_frames(graph: Graph, sources: dict[str, SourceTraining], cases: list[str
             sizes = np.array([source.poses[:, SCALE].mean(), source.poses[:, SCALE].std()])
             offset = procrustes(source.mean, aligned.mean(0))
             models[source.name] = SourceModel(
-                frame, source.data.units, source.mean, offset, source.bounds, source.error, sizes, source.start
+                frame, source.data.units, source.mean, offset, source.bounds, source.error, sizes, source.start.model, source.atlas()
             )
             folds[rows[source.name]] = source.folds
             for name, shape in source.shapes.items():
@@ -166,7 +171,8 @@ def _rehearsals(
                 else node
                 for name, node in parts.nodes.items()
             }
-            fitters[key] = Fitter(plan, replace(connected[key[0]], nodes=nodes))
+            starts = {name: replace(parts.sources[name], start=seen[name].start.held_out[own[name]]) for name in own}
+            fitters[key] = Fitter(plan, Parts(parts.sources | starts, nodes, connected[key[0]].connections))
         images = {name: image for name in own if (image := dataset.sources[name].cases[case].image)}
         labels = {name: seen[name].labels[seen[name].cases.index(case)] for name in own}
         inputs = Inputs(images, case, excluded=dataset.excluded.get(case, frozenset()))

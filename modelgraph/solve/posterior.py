@@ -1,0 +1,51 @@
+"""How much less sure a fit is of each landmark because evidence is missing."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.solve.curvature import Solver
+from modelgraph.solve.fitter import Fit
+from modelgraph.solve.objective import Objective
+
+WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
+
+
+def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
+    """For these nodes, (n, d, d) in model space: the posterior's covariance less the one with the usual evidence.
+
+    Every term has its full weight here. The fitted weights suit the minimum, not the spread round it.
+    """
+    solvers, added = {}, {}
+    for name in names:
+        if (energy := fit.energies.get(name)) is None:
+            continue
+        objective = energy.objective
+        if energy not in solvers:
+            solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
+        difference = _covariances(objective, solvers[energy], name)
+        if name not in {term.node for term in objective.lowered.opaque_terms}:
+            difference -= _usual(objective, energy.scale, name)
+        sizes, axes = np.linalg.eigh(difference)
+        added[name] = axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
+    return added
+
+
+@lru_cache(64)
+def _usual(objective: Objective, scale: int, name: str) -> Array:
+    precisions = objective.usual(scale)[0]
+    weights = [1.0] * (len(objective.lowered.priors) + len(precisions))
+    return _covariances(objective, objective.curvature.factor(weights, precisions, WANDER), name)
+
+
+def _covariances(objective: Objective, solve: Solver, name: str) -> Array:
+    lowered = objective.lowered
+    columns, jacobian = objective.curvature.jacobians.of(lowered.nodes[name])
+    right = np.zeros((len(lowered.variables), len(jacobian)), order="F")
+    right[columns] = jacobian.T
+    shape = lowered.parts.nodes[name].shape
+    tangents = shape.tangents.reshape(shape.size, *shape.mean.shape)
+    spread = (jacobian @ solve(right)[columns] @ shape.tangents).reshape(tangents.shape)
+    return tangents.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)

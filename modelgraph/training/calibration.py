@@ -1,0 +1,63 @@
+"""Calibrating uncertainty and doubt on fits of held-out cases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.parallel import spread
+from modelgraph.solve.calibration import Calibration, conformal, radius95
+from modelgraph.solve.fitter import Fit
+from modelgraph.solve.parts import SourceModel
+from modelgraph.solve.signals import signals
+from modelgraph.training.rehearsal import Rehearsal
+
+UNUSUAL = 4.0  # standard deviations of a signal beyond which a fit is for review
+FLAGGED = 0.03  # the greatest share of the training cases that may be
+POOLED = 6  # cases' worth of the whole source's variance in each landmark's
+
+
+def calibrate(rehearsed: Sequence[tuple[Rehearsal, Fit]]) -> dict[str, Calibration]:
+    misses = spread(lambda pair: pair[0].misses(pair[1], pair[1].state), rehearsed)
+    told = [signals(rehearsal.fitter.parts, fit) for rehearsal, fit in rehearsed]
+    calibrations = {}
+    for name, source in rehearsed[0][0].fitter.parts.sources.items():
+        if rows := [i for i, one in enumerate(misses) if name in one]:
+            own = np.array([misses[i][name] for i in rows])
+            calibrations[name] = _calibrated(source, own, [told[i].get(name, {}) for i in rows])
+    return calibrations
+
+
+def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]) -> Calibration:
+    lengths = np.ma.masked_invalid(np.linalg.norm(misses, axis=-1))
+    calibration = Calibration(misses.astype(np.float32), np.zeros(0), _norms(told), 0.0)
+    doubts = [calibration.doubts(one) for one in told]
+    match = np.clip([one.get("match", 0) for one in doubts], -0.5, 2)
+    errors = np.log(lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error)
+    slope = (match - match.mean()) @ errors / (len(match) * match.var() + 0.2)
+    calibration = replace(calibration, slope=float(np.clip(slope, 0, 1.5)))
+    widening = np.array([calibration.widening(one) for one in doubts])[:, None]
+
+    known, plain = ~np.ma.getmaskarray(lengths), np.nan_to_num(misses) / widening[..., None]
+    squares = plain[..., None] * plain[..., None, :]
+    variance = (plain**2).sum() / (known.sum() * source.dimension) + (1e-3 * source.error) ** 2
+    totals, counts = squares.sum(0) + POOLED * variance * np.eye(source.dimension), known.sum(0) + POOLED
+    # Each miss is judged by the covariance of the other cases, as a new case will be.
+    others = (totals - squares) / (counts - known)[..., None, None]
+    factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel())
+    return replace(calibration, covariances=factor**2 * totals / counts[:, None, None])
+
+
+def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
+    norms = {}
+    for name in sorted({name for one in told for name in one}):
+        values = np.array([one[name] for one in told if name in one])
+        if np.ptp(values) > 1e-9:
+            usual, high = np.percentile(values, [50, 90])
+            # The upper tail alone matters, but few cases show too little of it.
+            deviation = max((high - usual) / 1.28, 0.8 * values.std()) * np.sqrt(1 + 10 / len(values))
+            norms[name] = float(usual), UNUSUAL * float(deviation)
+    doubts = [max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told]
+    slack = max(1.0, float(np.quantile(doubts, 1 - FLAGGED)))
+    return {name: (usual, limit * slack) for name, (usual, limit) in norms.items()}
