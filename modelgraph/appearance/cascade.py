@@ -126,7 +126,9 @@ class _Learner:
 
     def look(self, view: View, index: int) -> None:
         if len(rows := np.flatnonzero(self.view == index)):
-            self.features[rows] = self.probes.features(self.probes.describe(view, self.points[rows], self.parameters[rows]))
+            self.features[rows] = self.probes.features(
+                self.probes.describe(view, self.points[rows], self.parameters[rows])
+            )
 
     def regress(self) -> None:
         shape, truth = self.shape, self.examples.points[self.example]

@@ -1,8 +1,8 @@
 """`regression`: at each scale, look round the landmarks and predict where they belong."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-import os
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
@@ -88,7 +88,9 @@ class Cascade:
         matches, precision, support = (seen * probes.pattern).sum(1), None, None
         if hiding and (clearance := hiding.at(points[0]) / probes.cell).min() < 3:
             grid = sight(self.shape.dimension).GRID * probes.cell @ matrix(parameters, self.shape.dimension)[:-1, :-1].T
-            visible = np.clip((hiding.at(points[0, probes.landmarks, None] + grid) / probes.cell - E("C0", 0.2)) / E("C1", 0.6), 0, 1)
+            visible = np.clip(
+                (hiding.at(points[0, probes.landmarks, None] + grid) / probes.cell - E("C0", 0.2)) / E("C1", 0.6), 0, 1
+            )
             seen = probes.mended(seen, visible)
             matches = matches[visible.min(1) > 0.5]
             if (trust := np.clip((clearance + E("T0", 0.25)) / E("T1", 1.25), 0, 1)).min() < 1:
@@ -98,9 +100,13 @@ class Cascade:
 
     def _loosened(self, step: Step, trust: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it is not trusted."""
-        added = np.repeat(E("TV", 0.25) * step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension)
+        added = np.repeat(
+            E("TV", 0.25) * step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension
+        )
         gauge = self.shape.gauge[:, added > 0]
-        loosened = np.linalg.solve(np.eye(len(gauge)) + step.precision @ (gauge * added[added > 0]) @ gauge.T, step.precision)
+        loosened = np.linalg.solve(
+            np.eye(len(gauge)) + step.precision @ (gauge * added[added > 0]) @ gauge.T, step.precision
+        )
         return (loosened + loosened.T) / 2
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.occluders import occluded
 from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.regression import sight
 from modelgraph.appearance.ridge import Ridge
@@ -17,9 +18,9 @@ from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel import spread
-from modelgraph.shape.pose import SCALE, compose, freedom, radius, relative, tangents
+from modelgraph.shape.pose import SCALE, compose, freedom, place, radius, relative, tangents
 
-CELLS = {2: 10, 3: 5}  # along the template's longest side
+CELLS = {2: 10, 3: 7}  # along the template's longest side
 CONTEXT = 1.25  # the template's size over the anatomy's
 TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
 ZOOM_STEP = math.log(1.22)
@@ -27,7 +28,7 @@ SMALLER, LARGER = math.log(2.3), math.log(1.25)  # than in training, as a share 
 MAX_POSITIONS = 40_000  # at one size
 CANDIDATES = 16
 TOLERANCE = 0.6  # cells of landmark error at which a window's ideal score has fallen to 0.6
-MAX_CASES = 160
+MAX_CASES = 90
 SAMPLES = 6000
 
 
@@ -79,6 +80,8 @@ class Search:
         high = max(extent + self.shares[1] + LARGER, min(self.sizes[1], extent + self.shares[1] + 3 * LARGER))
         low = max(low, extent - math.log(self.cell * MAX_POSITIONS ** (1 / dimension)))
         low = max(low, math.log(sight(dimension).SMALLEST_CELL * image.spacing.min() / self.cell) - 0.3)
+        if dimension == 3 and image.units == "mm":  # a scanner's millimetres are true, whatever the field of view
+            low, high = self.sizes[0], self.sizes[1] + ZOOM_STEP / 2
         zooms = np.arange(max(high, low), low - ZOOM_STEP / 2, -ZOOM_STEP)
         levels = []
         for zoom in zooms:
@@ -135,8 +138,13 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
         train_mean_start(images, poses, mean), cell, np.ascontiguousarray(cells), box, shares, sizes, np.zeros(0)
     )
     chosen = np.unique(np.linspace(0, len(images) - 1, MAX_CASES).astype(int))
-    teacher = _Teacher(search, mean, [images[i] for i in chosen], poses[chosen], folds[chosen], seed)
-    return teacher.teach()
+    seen = [images[i] for i in chosen]
+    if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them
+        random = np.random.default_rng(seed)
+        extra = np.resize(chosen[::2] if len(chosen) > MAX_CASES / 2 else chosen, MAX_CASES // 2)
+        seen += [occluded(images[i], place(poses[i], mean), random) for i in extra]
+        chosen = np.append(chosen, extra)
+    return _Teacher(search, mean, seen, poses[chosen], folds[chosen], seed).teach()
 
 
 class _Teacher:
@@ -158,7 +166,9 @@ class _Teacher:
         blank = np.zeros((*corrector.shape[:2], 1), np.float32)
         first = replace(self.search, weights=np.concatenate([self.scorer(samples), corrector, blank], 2)[-1])
         samples += spread(lambda case: self.hard(first, case), cases)
-        hands = self.ridge([pair for pairs in zip(*spread(lambda case: self.hands(first, case), cases), strict=True) for pair in pairs])
+        hands = self.ridge(
+            [pair for pairs in zip(*spread(lambda case: self.hands(first, case), cases), strict=True) for pair in pairs]
+        )
         *held_out, whole = np.concatenate([self.scorer(samples), corrector, hands], 2)
         return Learned(replace(self.search, weights=whole), [replace(self.search, weights=w) for w in held_out])
 

@@ -9,7 +9,6 @@ from modelgraph.kernels.jit import kernel
 from modelgraph.kernels.lanes import LANES, excess, load, splat, store, total
 
 ORIENTATIONS = LANES
-BLOCK = 16
 REACH = 2.3  # of a Gaussian, in standard deviations
 _ANGLES = np.arange(ORIENTATIONS) * 2 * np.pi / ORIENTATIONS
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
@@ -66,32 +65,6 @@ def resample(image: Array, tops: Array, down: Array, lefts: Array, across: Array
             for k in range(1, width // LANES):
                 summed = summed + load(row, at + k * LANES) * load(across, x * width + k * LANES)
             target[x] = total(summed)
-
-
-@kernel
-def resample_rows(image: Array, left: int, top: float, step: float, sigma: float, rows: Array, out: Array) -> None:
-    """out[x, j] = the Gaussian mean of image[y, left + x] round y = top + j·step. Twice makes a 2D resampling."""
-    width, count = out.shape
-    reach = 2.3 * sigma
-    for first in range(0, count, BLOCK):
-        block = min(BLOCK, count - first)
-        for j in range(block):
-            centre, row = top + (first + j) * step, rows[j]
-            low, high = math.ceil(centre - reach), math.floor(centre + reach)
-            total = 0.0
-            for y in range(low, high + 1):
-                total += math.exp(-0.5 * ((y - centre) / sigma) ** 2)
-            for x in range(width):
-                row[x] = 0
-            for y in range(low, high + 1):
-                weight = np.float32(math.exp(-0.5 * ((y - centre) / sigma) ** 2) / total)
-                source = image[min(max(y, 0), len(image) - 1)][left:]
-                for x in range(width):
-                    row[x] += weight * np.float32(source[x])
-        for x in range(width):
-            column = out[x][first:]
-            for j in range(block):
-                column[j] = rows[j, x]
 
 
 @kernel

@@ -29,7 +29,9 @@ def kernel(function: F) -> F:
     own = inspect.getfile(function)
     imported = [value.py_func for value in function.__globals__.values() if isinstance(value, Dispatcher)]
     marks = sorted(_digest(inspect.getfile(f)) + f.__qualname__ for f in imported if inspect.getfile(f) != own)
-    function.__qualname__ += "_" + hashlib.sha256("".join([*map(_digest, _FOUNDATIONS), *marks]).encode()).hexdigest()[:8]
+    function.__qualname__ += (
+        "_" + hashlib.sha256("".join([*map(_digest, _FOUNDATIONS), *marks]).encode()).hexdigest()[:8]
+    )
     jit = numba.njit(  # type: ignore[call-overload]
         cache=True,
         nogil=True,

@@ -57,7 +57,9 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         builder.store(given[2], _address(context, builder, array, *given[:2]), align=4)
 
-    return (types.none(array, types.intp, _LANES), build) if array.dtype == types.float32 and array.layout == "C" else None
+    return (
+        (types.none(array, types.intp, _LANES), build) if array.dtype == types.float32 and array.layout == "C" else None
+    )
 
 
 @intrinsic
@@ -111,7 +113,9 @@ def rolled(_: Any, value: Any, first: Any, step: Any) -> Any:
 
 def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
     type_callable(symbol)(lambda _: lambda first, second: _LANES if first == second == _LANES else None)
-    lower_builtin(symbol, _LANES, _LANES)(lambda _, builder, __, given: getattr(builder, instruction)(*given, flags=_FLAGS))
+    lower_builtin(symbol, _LANES, _LANES)(
+        lambda _, builder, __, given: getattr(builder, instruction)(*given, flags=_FLAGS)
+    )
 
 
 _arithmetic(operator.add, "fadd")

@@ -31,14 +31,18 @@ def intervals(measures: Measures, sources: Mapping[str, Sampled]) -> dict[str, M
     count = max(len(source.misses) for source in sources.values())
     values = measures(
         {
-            name: np.vstack([one.points[None], one.points - np.resize(np.nan_to_num(one.misses), (count, *one.points.shape))])
+            name: np.vstack(
+                [one.points[None], one.points - np.resize(np.nan_to_num(one.misses), (count, *one.points.shape))]
+            )
             for name, one in sources.items()
         }
     )
     units, found = measures.units_in({name: source.units for name, source in sources.items()}), {}
     for name, (value, *others) in values.items():
         reads = measures.reads[name]
-        grades = [sources[s].grades[indices].max() if s in sources else len(EVIDENCE) - 1 for s, indices in reads.items()]
+        grades = [
+            sources[s].grades[indices].max() if s in sources else len(EVIDENCE) - 1 for s, indices in reads.items()
+        ]
         evidence = EVIDENCE[max(grades, default=0)]
         if evidence == "predicted" or (measures.has_length[name] and not all(sources[s].scaled for s in reads)):
             value = np.nan

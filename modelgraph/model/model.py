@@ -13,12 +13,13 @@ import numpy as np
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.archive import read_archive, stored, write_archive
+from modelgraph.io.images import case_name
 from modelgraph.model.inputs import Spacing, as_image
-from modelgraph.model.reading import Reading
 from modelgraph.model.measuring import Measures
-from modelgraph.solve.calibration import Calibration
+from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
 from modelgraph.parallel import serial_blas
+from modelgraph.solve.calibration import Calibration
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.lowering import Landmark
 from modelgraph.solve.odds import Settled
@@ -92,7 +93,7 @@ class Model:
         """
         given = self._by_source(image)
         paths = [Path(item) for item in given.values() if isinstance(item, str | PathLike)]
-        case = case or (Path(paths[0].name.removesuffix(".gz")).stem if paths else None)
+        case = case or (case_name(paths[0]) if paths else None)
         images = {
             name: as_image(item, self.graph.sources[name], case, self.parts.sources[name].dimension, spacing)
             for name, item in given.items()

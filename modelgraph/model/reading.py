@@ -64,7 +64,9 @@ class Reading:
             to_world = matrix(self.fit.case.placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
             to_user = _user_axes(images[name]) @ to_world if name in images else to_world
             covariances = to_user @ covariances @ to_user.T
-            sources[name] = Points(stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances))
+            sources[name] = Points(
+                stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
+            )
             size = self._size_doubt(name, world)
             doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(name, own, grades)]]
             if measures.names and name in images and name in self.calibrations:

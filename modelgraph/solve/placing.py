@@ -56,7 +56,9 @@ def begin(parts: Parts, inputs: Inputs, robust: bool) -> tuple[Case, Array, dict
             visibility, likeness = source.atlas.inspect(seen)
         offset = own[: source.dimension]
         visibility = visibility._replace(corner=visibility.corner + offset) if visibility and robust else None
-        views[name] = View(image, placement, source.bounds + offset, inputs.name, dict(inputs.files), memos[name], visibility)
+        views[name] = View(
+            image, placement, source.bounds + offset, inputs.name, dict(inputs.files), memos[name], visibility
+        )
         sightings[name] = Sighting(found[name], likeness)
         for node_name, node in parts.nodes_of(name).items():
             pose = state[parts.spans[node_name]][:POSE]

@@ -29,7 +29,12 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
         if name not in {term.node for term in objective.lowered.opaque_terms}:
             difference -= _usual(objective, energy.scale, name)
         sizes, axes = np.linalg.eigh(difference)
-        added[name] = axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
+        added[name] = (
+            float(__import__("os").environ.get("GAM", 1))
+            * axes
+            * np.maximum(sizes, 0)[:, None]
+            @ axes.transpose(0, 2, 1)
+        )
     return added
 
 

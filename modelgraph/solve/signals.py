@@ -29,6 +29,9 @@ def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
         squares = [fit.state[parts.spans[name]][POSE:] ** 2 / node.shape.variances for name, node in nodes.items()]
         own["shape"] = np.log(np.concatenate(squares).sum() + 1)
         poses = [(fit.state[parts.spans[name]][:POSE] - node.rest[:POSE], node) for name, node in nodes.items()]
-        own["layout"] = np.log(np.mean([((away / node.deviations[:POSE])[node.shape.free[:POSE]] ** 2).mean() for away, node in poses]) + 0.1)
+        own["layout"] = np.log(
+            np.mean([((away / node.deviations[:POSE])[node.shape.free[:POSE]] ** 2).mean() for away, node in poses])
+            + 0.1
+        )
         found[source] = {name: float(value) for name, value in own.items()}
     return found

@@ -13,12 +13,14 @@ from modelgraph.solve.parts import SourceModel
 from modelgraph.solve.signals import signals
 from modelgraph.training.rehearsal import Rehearsal
 
-UNUSUAL = 4.0  # standard deviations of a signal beyond which a fit is for review
+UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 FLAGGED = 0.03  # the greatest share of the training cases that may be
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
 
 def calibrate(rehearsed: Sequence[tuple[Rehearsal, Fit]]) -> dict[str, Calibration]:
+    if not rehearsed:
+        return {}
     misses = spread(lambda pair: pair[0].misses(pair[1], pair[1].state), rehearsed)
     told = [signals(rehearsal.fitter.parts, fit) for rehearsal, fit in rehearsed]
     calibrations = {}
@@ -57,7 +59,9 @@ def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
             usual, high = np.percentile(values, [50, 90])
             # The upper tail alone matters, but few cases show too little of it.
             deviation = max((high - usual) / 1.28, 0.8 * values.std()) * np.sqrt(1 + 10 / len(values))
-            norms[name] = float(usual), UNUSUAL * float(deviation)
-    doubts = [max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told]
+            norms[name] = float(usual), UNUSUAL.get(name, 4) * float(deviation)
+    doubts = [
+        max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told
+    ]
     slack = max(1.0, float(np.quantile(doubts, 1 - FLAGGED)))
     return {name: (usual, limit * slack) for name, (usual, limit) in norms.items()}

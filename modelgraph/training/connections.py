@@ -53,8 +53,12 @@ class Samples:
         )
 
 
-def train_connection(plan: Plan, parts: Parts, name: str, truth: Truth) -> Connection:
-    """From the cases that have all of the members' sources."""
+def train_connections(plan: Plan, parts: Parts, truth: Truth, without: int | None = None) -> dict[str, Connection]:
+    """Each from the cases that have all of its members' sources, less the fold `without` if enough are left."""
+    return {name: _trained(plan, parts, name, truth, without) for name in plan.graph.connecting}
+
+
+def _trained(plan: Plan, parts: Parts, name: str, truth: Truth, without: int | None) -> Connection:
     settings = plan.graph.connecting[name]
     whole = schemes[settings.scheme].whole_shapes
     names = plan.leaves[name] if whole else settings.connects
@@ -67,7 +71,8 @@ def train_connection(plan: Plan, parts: Parts, name: str, truth: Truth) -> Conne
     if complete.sum() < FEWEST:
         message = f"too few cases: only {complete.sum()} have all of its members' sources."
         raise InputError(plan.graph.fault(("nodes", name), message))
-    samples = Samples(parts, connection, truth[np.flatnonzero(complete)])
+    kept = complete & (truth.folds != without)
+    samples = Samples(parts, connection, truth[np.flatnonzero(kept if kept.sum() >= FEWEST else complete)])
     return replace(connection, scheme=schemes.trainer(settings.scheme)(members, samples, settings))
 
 

@@ -52,6 +52,15 @@ class Dataset:
         }
         return replace(self, sources=sources)
 
+    def without_unusable(self, graph: Graph) -> "Dataset":
+        """A source whose nodes are all excluded for a case is absent for it."""
+        sources = {}
+        for name, source in self.sources.items():
+            own = {key for key, node in graph.generic.items() if graph.source_of(node) == name}
+            cases = {case: one for case, one in source.cases.items() if not own <= self.excluded.get(case, set())}
+            sources[name] = replace(source, cases=cases)
+        return replace(self, sources=sources)
+
 
 def subjects_of(graph: Graph, cases: Sequence[str]) -> list[str]:
     if graph.subjects is None:

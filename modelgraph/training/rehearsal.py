@@ -54,6 +54,8 @@ def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled]
 
     Round by round, a few cases choose the odds with the least error, and go on from that result.
     """
+    if not rehearsals:
+        return [], []
     judges = min(JUDGES[problem.method] for stage in plan.stages for problem in stage.problems)
     chosen = evenly(rehearsals, judges)
     fits = spread(lambda one: _lightened(one.fitter.begin(one.inputs)), chosen)

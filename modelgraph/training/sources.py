@@ -78,8 +78,12 @@ class SourceTraining:
                 row[self.anatomies[key].indices] = np.nan
             if np.isnan(row).all():
                 raise InputError(f'case "{case}": has no landmark left in "{self.name}". Leave the case out.')
-        if len(rare := np.flatnonzero((~np.isnan(labels[..., 0])).sum(0) < 2)):
-            raise InputError(self.graph.fault(("sources", self.name), f"fewer than two cases have landmark {rare[0]}."))
+        rare = np.flatnonzero((~np.isnan(labels[..., 0])).sum(0) < 2)
+        used = np.unique(np.concatenate([anatomy.indices for anatomy in self.anatomies.values()]))
+        if len(needed := np.intersect1d(rare, used)):
+            message = f"fewer than two cases have landmark {needed[0]}."
+            raise InputError(self.graph.fault(("sources", self.name), message))
+        labels[:, rare] = labels[:, np.resize(used, len(rare))]  # in no node, so a stand-in does no harm
         return labels
 
     def _shape(self, key: str) -> ShapeModel:
