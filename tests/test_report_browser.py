@@ -234,3 +234,16 @@ def test_a_pin_in_a_volume_lies_on_its_slice(show, toy_model, tmp_path, monkeypa
     drag(page, middle(handle), [box["x"] + box["width"] / 4, box["y"] + box["height"] / 2])
     pin = saved(page, tmp_path)["ball"]["xray", index]
     assert pin == pytest.approx([CENTRE[0] + 0.75 * RADII[0], points[index, 1], CENTRE[2]], abs=0.4)
+
+
+def test_a_study_is_corrected_in_its_report_and_fitted_again(cli, browser, toy_folder, toy_model_file, tmp_path):
+    command = ["fit", toy_model_file, toy_folder / "images" / "c27.png", "-o", tmp_path / "out", "--write", "report"]
+    pins = tmp_path / "pins.csv"
+    with browser.new_page() as page:
+        for options, index, pixel in [([], 4, (20.5, 50)), (["--pin", pins], 12, (70, 45.25))]:
+            assert cli(*command, *options)[0] == 0
+            page.goto((tmp_path / "out" / "report.html").as_uri())
+            drag(page, landmark(page, index), on_screen(page, pixel, 128))
+            found = saved(page, tmp_path)
+    expected = {("xray", 4): pytest.approx((20.5, 50), abs=0.01), ("xray", 12): pytest.approx((70, 45.25), abs=0.01)}
+    assert found == {"c27": expected}

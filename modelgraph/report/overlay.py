@@ -42,7 +42,7 @@ def draw_overlay(
             sheet.landmarks(anatomy, points[anatomy.indices], colour)
         drawn.append(sheet.finish())
     kinds = [kind for kind in ("seen", "weak", "predicted", "pinned") if kind in points.evidence]
-    return _with_key(drawn, caption, [*kinds, "95% region", *(["truth"] if truth is not None else [])])
+    return _with_key(drawn, caption, [*kinds, "95% region", *(["label"] if truth is not None else [])])
 
 
 class _Sheet:
@@ -69,9 +69,9 @@ class _Sheet:
             self.pen.line(piece.ravel().tolist(), colour, round(width * self.unit))
 
     def truth(self, anatomy: Anatomy, points: Array) -> None:
-        self.outline(anatomy, points, TRUTH + "b0", 1)
+        self.outline(anatomy, points, TRUTH, 1)
         for x, y in self.place(points[np.isfinite(points).all(1)]) if anatomy.faces is None else ():
-            _mark(self.pen, "truth", x, y, self.unit, TRUTH)
+            _mark(self.pen, "label", x, y, self.unit, TRUTH)
 
     def landmarks(self, anatomy: Anatomy, points: Points, colour: str) -> None:
         shown = np.isfinite(points.landmarks.sum(1))
@@ -106,7 +106,7 @@ def _mark(pen: ImageDraw.ImageDraw, kind: str, x: float, y: float, unit: float, 
             pen.ellipse(box(3.5), "#000000a0", colour, line + 1)
         case "pinned":
             pen.rectangle(box(3.5), PINNED, "black")
-        case "truth":
+        case "label":
             pen.line((x - 3 * unit, y, x + 3 * unit, y), colour, line)
             pen.line((x, y - 3 * unit, x, y + 3 * unit), colour, line)
         case "95% region":
@@ -126,7 +126,7 @@ def _with_key(drawn: list[Pillow.Image], caption: str, kinds: list[str]) -> Pill
         pen.text((x, y), line, INK, font, "lm")
         y += step
     for kind in kinds:
-        _mark(pen, kind, x + 6 * FINE, y, FINE, INK)
+        _mark(pen, kind, x + 6 * FINE, y, FINE, TRUTH if kind == "label" else INK)
         pen.text((x + 17 * FINE, y), kind, "#9ca3af", font, "lm")
         x += font.getlength(kind) + 32 * FINE
     out = Pillow.new("RGB", (width, height + key.height // FINE), PAPER)

@@ -26,7 +26,7 @@ function absence(one, fits) {
   if (one.status === "failed") return "This case was not fitted.";
   if (!$(`details-${one.id}`)) {
     return "To stay small, this page holds pictures of the most doubtful cases only. To see or correct this one, " +
-      "list it in a file and run fit with --cases FILE --write report.";
+      "list it in a file and run fit with --cases FILE --write report, into another folder.";
   }
   const lost = fits.some((fit) => fit.given && !fit.pictures.length);
   return lost ? "The image could not be read again as it was fitted, so its landmarks cannot be corrected here." : "";

@@ -100,6 +100,7 @@ function connectModes() {
   new ResizeObserver(() => drawShapes()).observe($("shapes"));
 }
 
+$("loading").remove();
 connectTabs();
 connectViewers();
 connectPins();
