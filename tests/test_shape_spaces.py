@@ -86,7 +86,7 @@ def test_a_map_of_few_modes_says_how_little_it_shows(model):
     assert found.measures[0].map_variance == pytest.approx(carried, abs=0.03)
     assert found.measures[0].mode_variance[0] == pytest.approx(carried, abs=0.01)
     assert found.population_share == pytest.approx(norm.sf(1 / heights.std(ddof=1)), abs=0.01)
-    assert found.map_share < found.population_share / 2
+    assert found.map_share == pytest.approx(norm.sf(1 / heights.std(ddof=1) / np.sqrt(carried)), abs=0.025)
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def cover_figure(found: Cover) -> Figure:
     figure = Figure((11, 3.8), layout="constrained")
     spread, counts = figure.subplots(1, 2, width_ratios=(2.2, 1))
     values = found.values[np.isfinite(found.values)]
-    spread.hist(values, 80, tuple(np.percentile(values, [0.05, 99.95])), density=True, color=FAINT)
+    spread.hist(values, 80, range=tuple(np.percentile(values, [0.05, 99.95])), density=True, color=FAINT)
     limits = spread.get_xlim()
     for size in found.sizes:
         spread.axvspan(size - found.tolerance, size + found.tolerance, facecolor=COLOURS[0], alpha=0.25, ec="white")
