@@ -115,8 +115,11 @@ def _read(graph: Graph, model: Model | None, path: Path) -> dict[str, dict[str, 
         table = read_table(path, is_long)
         if {"case", "source", "node", "landmark"} <= set(table.header):
             sources = table.texts(table.column("source"))
+            for row, name in enumerate(sources):
+                if name not in graph.sources:
+                    raise InputError(table.fault(row, f'no source is named "{name}".{suggest(name, graph.sources)}'))
             if absent := [name for name in names if name not in sources]:
-                raise InputError(f'{path}: has no rows of a source "{absent[0]}".{suggest(absent[0], set(sources))}')
+                raise InputError(f'{path}: has no rows of a source "{absent[0]}".')
             return {name: _fitted(table.only(one == name for one in sources), graph, model) for name in names}
     if len(names) > 1:
         raise InputError(f"{path}: with several sources, it needs the columns case, source, node, landmark, x and y.")
