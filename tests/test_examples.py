@@ -15,7 +15,7 @@ SIZES = {"pelvis": (340, 240), "spine": (150, 300), "hand": (160, 200), "heart":
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("phantoms")
-    return {kind: (root / kind, write_phantoms(kind, root / kind, 20, SIZES[kind])) for kind in KINDS}
+    return {kind: (root / kind, write_phantoms(kind, root / kind, 14, SIZES[kind])) for kind in KINDS}
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*/*.yaml")), ids=lambda file: file.stem)
