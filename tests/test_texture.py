@@ -172,7 +172,7 @@ def test_ties_and_pins_hold_and_do_not_stall_the_search():
             name: 2 * place(fit.case.placements["xray"], node.shape.instance(fit.state[model.parts.spans[name]]))
             for name, node in model.parts.nodes.items()
         }
-        assert toys.error(found["base"][4], shape[20] + 1) < 0.1
-        assert toys.error(found["bridge"], np.vstack([found["left"][:2], found["right"][3:5]])) < 0.2
+        assert toys.error(found["base"][4], shape[20] + 1) < 0.02
+        assert toys.error(found["bridge"], np.vstack([found["left"][:2], found["right"][3:5]])) < 0.02
         errors.append(toys.error(np.vstack([found[name] for name in toys.BLOBS]), shape))
     assert np.median(errors) < 1

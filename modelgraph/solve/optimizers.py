@@ -61,29 +61,33 @@ def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient:
     return inner + (share - change @ inner / bend) * step
 
 
-def _valley(energy: Function) -> tuple[Array, Array]:
-    """Where a search with no derivatives starts, and its axes as rows: one standard deviation of each variable.
+def _axes(energy: Function, here: bool) -> Array:
+    """A row for each variable: one standard deviation of it, squeezed to the width that the quadratic terms leave.
 
-    Connections, ties and pins make narrow valleys, in which such a search stalls. So its axes are squeezed to the
-    width that the quadratic terms leave, and it starts where the ties and pins hold.
+    Connections, ties and pins make narrow valleys, in which a search along the plain variables stalls.
     """
-    x, steps = energy.start, energy.steps
+    covariance = energy.solver(here)(np.diag(1 / energy.steps)) / energy.steps[:, None]
+    variances, axes = np.linalg.eigh(energy.par * covariance)
+    return axes * np.sqrt(variances.clip(0, 1)) @ axes.T * energy.steps
+
+
+def _tied(energy: Function, x: Array) -> Array:
+    """The nearest place where the ties and pins hold, by Newton's steps."""
     for _ in range(3):
-        pull = energy.pull(x)
-        covariance = energy.solver(here=bool(pull.any()))(np.diag(1 / steps)) / steps[:, None]
-        variances, axes = np.linalg.eigh(energy.par * covariance)
-        root = axes * np.sqrt(variances.clip(0, 1)) @ axes.T * steps
-        if not pull.any():
+        if not (pull := energy.pull(x)).any():
             break
-        x = x - root @ pull @ root / energy.par
-    return x, root
+        axes = _axes(energy, here=True)
+        x = x - axes @ pull @ axes / energy.par
+    return x
 
 
 def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
     from scipy.optimize import minimize
 
-    start, axes = _valley(energy)
-    return start + minimize(lambda u: energy(start + u.dot(axes)), 0 * start, method=method, options=options).x @ axes
+    start = _tied(energy, energy.start)
+    axes = _axes(energy, here=start is not energy.start)
+    found = minimize(lambda u: energy(start + u.dot(axes)), 0 * start, method=method, options=options)
+    return _tied(energy, start + found.x @ axes)
 
 
 def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
