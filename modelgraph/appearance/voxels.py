@@ -1,5 +1,6 @@
 """What a cascade sees of a volume: cells of signed gradients and soft intensity bins."""
 
+import math
 from itertools import product
 from typing import NamedTuple
 
@@ -81,15 +82,21 @@ def make_level(view: View, cell: float, margin: float) -> Level:
     first = (high - low - 1 - (counts - 1) * steps) / 2
     blurred = sigmas.max() > 0.4
     values = np.require(crop, crop.dtype if blurred and crop.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
-    for axis in (2, 1, 0) if blurred else ():  # each pass moves the first axis to the end
-        rows, out = values.reshape(len(values), -1), np.empty((*values.shape[1:], counts[axis]), np.float32)
-        work = np.empty((channels.BLOCK, rows.shape[1]), np.float32)
-        channels.resample_rows(rows, 0, first[axis], steps[axis], sigmas[axis], work, out.reshape(-1, counts[axis]))
-        values = out
+    for axis in (2, 1, 0) if blurred else ():
+        values = _resampled(values, 2 - axis, first[axis], steps[axis], counts[axis], sigmas[axis])
     to_values = view.to_index.copy()
     to_values[:3, 3] -= low + first
     to_values[:3] /= steps[:, None]
     return Level(values, to_values, cell, np.zeros(2))
+
+
+def _resampled(values: Array, axis: int, first: float, step: float, count: int, sigma: float) -> Array:
+    starts, taps = np.empty(count, np.int64), np.empty((count, int(2 * channels.REACH * sigma) + 1), np.float32)
+    channels.gaussian_taps(first, step, sigma, starts, taps)
+    out = np.empty((*values.shape[:axis], count, *values.shape[axis + 1 :]), np.float32)
+    outer = math.prod(values.shape[:axis])
+    voxels.resample(values.reshape(outer, values.shape[axis], -1), starts, taps, out.reshape(outer, count, -1))
+    return out
 
 
 def even_level(view: View, cell: float) -> Level:

@@ -1,5 +1,7 @@
 """Descriptors read straight from a volume, so that their cost does not depend on its size."""
 
+from typing import Any
+
 import numpy as np
 
 from modelgraph.arrays import Array
@@ -7,6 +9,19 @@ from modelgraph.kernels.jit import kernel
 
 GRADIENTS, TONES = 6, 4
 CHANNELS = GRADIENTS + TONES
+
+
+@kernel
+def resample(values: Array, starts: Array, taps: Array, out: Array) -> None:
+    """out[a, j, b] = Σ taps[j, k]·values[a, starts[j] + k, b], with the edge repeated."""
+    for a in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for b in range(out.shape[2]):
+                out[a, j, b] = 0
+            for k in range(taps.shape[1]):
+                weight, source = taps[j, k], min(max(starts[j] + k, 0), values.shape[1] - 1)
+                for b in range(out.shape[2] if weight else 0):
+                    out[a, j, b] += weight * np.float32(values[a, source, b])
 
 
 @kernel
@@ -86,7 +101,7 @@ def _channels(values: Array, row: int, plane: int, out: Array) -> None:
 
 
 @kernel
-def _pool(values: Array, outer: int, side: int, inner: int, out: Array) -> None:
+def _pool(values: Array, outer: Any, side: int, inner: Any, out: Array) -> None:
     """Along the middle axis of (outer, side, inner): every second weighted sum 1, 2, 1."""
     cells, step = side // 2 - 1, np.uint64(inner)
     for o in range(outer):
