@@ -162,7 +162,7 @@ def test_pins_redo_their_case_and_all_of_its_files(fit, images, out, fitted, tmp
     (pins := tmp_path / "pins.csv").write_text(f"case,landmark,x,y\nb,3,{x},{y}\n")
     assert fit(images / "b.png", "--pin", pins)[0] == 0
     assert fitted == ["a", "b", "c", "b"] and list(statuses(out)) == ["a", "b", "c"]
-    np.testing.assert_allclose(points(out, "b")[3], [x, y], atol=0.2)
+    np.testing.assert_allclose(points(out, "b")[3], [x, y], atol=0.002)
     np.testing.assert_allclose(read_landmarks(out / "pts" / "b.pts").points, points(out, "b"), atol=1e-3)
     assert (out / "report.html").read_bytes() != report
     status, _, errors = fit(images)
@@ -339,4 +339,4 @@ def test_a_pin_in_a_node_made_from_masks_counts_as_the_table_does(toy_model, ima
     fit_study(model, images / "a.png", out, pins={"a": {("xray", "base", 3): place}})
     row = rows(out / "landmarks.csv")[19]
     assert (row["node"], row["landmark"]) == ("base", "3")
-    np.testing.assert_allclose(points(out, "a")[19], place, atol=0.2)
+    np.testing.assert_allclose(points(out, "a")[19], place, atol=0.002)
