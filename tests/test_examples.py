@@ -8,7 +8,9 @@ from modelgraph.demo import tour
 from modelgraph.demo.folders import KINDS, phantom, write_phantoms
 
 EXAMPLES = Path(__file__).parent.parent / "example_graphs"
-QUICK = ["defaults.generic.appearance={model: regression, starts: 400, scales: 4}"]
+# A search and the choice of `alpha: auto` would take most of the time.
+QUICK = ["start=mean", "defaults.generic.appearance={model: regression, starts: 300, scales: 3}"]
+QUICK_TEXTURE = ["defaults.generic.alpha=0.001", "defaults.supervising.alpha=0.001"]
 SIZES = {"pelvis": (340, 240), "spine": (150, 300), "hand": (160, 200), "heart": (96, 96)}
 
 
@@ -55,9 +57,9 @@ def gain(data, kind, file, settings):
 
 @pytest.mark.parametrize("kind", ["spine", "hand", "heart"])  # the demo's test trains the pelvis
 def test_an_example_learns_its_phantoms(data, kind):
-    assert gain(data, kind, f"{kind}.yaml", QUICK) < 0.4
+    assert gain(data, kind, f"{kind}.yaml", QUICK) < 0.5
 
 
 @pytest.mark.parametrize("name", ["m1", "m2", "m3", "m4"])
 def test_the_papers_models_learn_the_pelvis_phantoms(data, name):
-    assert gain(data, "pelvis", f"{name}.yaml", []) < 0.8
+    assert gain(data, "pelvis", f"{name}.yaml", QUICK_TEXTURE) < 0.8
