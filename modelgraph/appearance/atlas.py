@@ -62,7 +62,9 @@ class Atlas:
         inside = self.core & ~np.isnan(raw[0])
         seen, usual, weights = raw[0, inside], self.means[0, inside], np.ones(inside.sum())
         mean, gain, likeness, centre = 0.0, 1.0, 0.0, 0.0
-        weights *= raw[1, inside] > 0 if (raw[1, inside] > 0).mean() > 0.5 else 1
+        low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]]
+        plain = (raw[1, inside] > 0) & (np.abs(seen - middle) <= 3 * (high - low))
+        weights *= plain if plain.mean() > 0.5 else 1
         for _ in range(3):
             total = weights.sum() + 1e-30
             mean, centre = weights @ seen / total, weights @ usual / total

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelgraph.appearance.protocol import Examples, Learned, Scene
-from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, sight
+from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
+from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
@@ -23,6 +23,8 @@ def E(name: str, default: float) -> float:
     return float(os.environ.get(name, default))
 
 
+NEIGHBOURS = 3  # probes that a landmark heeds in the local regression
+NEAR_PENALTY = 0.3
 MAX_SCALES = 16
 PROBE_GAP = E("GAP", 1.2)  # cells
 MAX_PROBES = 48
@@ -82,9 +84,11 @@ class _Learner:
         self.view = examples.views[self.example]
         self.truth = examples.parameters[self.example]
         self.borrows = np.arange(len(self.example)) % each < BORROWING * each - 0.5
+        self.honest = ~self.borrows
+        """Only these judge: a borrowed error forgets what the case itself makes hard."""
         self.parameters = self._starts()
         self.steps: list[Step] = []
-        self.held_out: list[list[Step]] = [[] for _ in range(scene.folds.max() + 1)]
+        self.held_out: list[list[Step]] = [[] for _ in range(FOLDS)]
         self.penalty, self.error, self.done = 0.3, math.inf, False
 
     def _starts(self) -> Array:
@@ -103,7 +107,10 @@ class _Learner:
     def begin(self, cell: float) -> None:
         if self.steps:
             # Fresh errors, so that a scale does not learn the few that the last one left on each case.
-            errors = (self.parameters - self.truth)[self.random.permutation(len(self.truth))]
+            # They stay within their fold, or a model could learn to undo a held-out case's very error.
+            errors, folds = self.parameters - self.truth, self.scene.folds[self.view]
+            for fold in np.unique(folds):
+                errors[folds == fold] = self.random.permutation(errors[folds == fold])
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1)) * E("AMP", 1)
             self.parameters[self.borrows] = (self.truth + signs * errors)[self.borrows]
         self.cell, self.points = cell, self.shape.instance(self.parameters)
@@ -121,52 +128,74 @@ class _Learner:
         kept = min(max(int(E("KEEP", 24)), int(E("DIMS", 400)) // len(mean)), mean.shape[1])
         variances = np.maximum(variances[:, None, -kept:], 1e-3 * variances.mean() + 1e-12)
         reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances ** -E("POW", 0.1), np.float32)
-        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel(), mean)
+        matches = np.einsum("spf,pf->sp", descriptors, pattern_of(mean))
+        usual = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
+        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel(), mean, usual)
         self.features = np.empty((len(self.view), len(self.probes.centre)), np.float32)
 
     def look(self, view: View, index: int) -> None:
         if len(rows := np.flatnonzero(self.view == index)):
-            self.features[rows] = self.probes.features(
-                self.probes.describe(view, self.points[rows], self.parameters[rows])
-            )
+            descriptors = self.probes.describe(view, self.points[rows], self.parameters[rows])
+            self.features[rows] = self.probes.features(descriptors)
 
     def regress(self) -> None:
         shape, truth = self.shape, self.examples.points[self.example]
         shift = self.features.mean(0)
         self.features -= shift
         moves = shape.moves(self.parameters, truth)
-        ridge = Ridge(self.features, moves, self.scene.folds[self.view])
-        self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
-        penalty = self.penalty * E("PEN", 1)
-        predicted = ridge.held_out(penalty)
+        ridge = Ridge(self.features, moves, self.scene.folds[self.view], FOLDS)
+        del self.features, self.points
+        self.penalty = ridge.best_penalty(self.penalty / E("PEN", 1), shape.spreads) * E("PEN", 1)
+        weights = self._blended(ridge, moves - ridge.bias)
+        predicted = ridge.held_out(weights) + ridge.bias
         probes = replace(self.probes, centre=self.probes.centre + shift)
-        step = Step(probes, ridge.weights(penalty), ridge.bias, self._precision(moves - predicted))
+        step = Step(probes, weights[-1].copy(), ridge.bias, self._precision(moves - predicted))
         self.steps.append(step)
-        for fold, steps in enumerate(self.held_out):
-            steps.append(replace(step, weights=ridge.weights(penalty, fold)))
+        for steps, own in zip(self.held_out, weights, strict=False):
+            steps.append(replace(step, weights=own))
         self.parameters = displaced(shape, self.parameters, predicted)
-        # Only starts that never borrowed tell the truth: a borrowed error forgets what the case itself makes hard.
-        honest = ~self.borrows
-        error = np.linalg.norm(shape.instance(self.parameters[honest]) - truth[honest], axis=-1).mean()
-        if E("V", 0):
-            print(
-                self.examples.name,
-                len(self.steps),
-                round(self.cell / self.scene.pixel, 1),
-                self.features.shape,
-                round(self.penalty, 3),
-                round(error / self.scene.pixel, 2),
-            )
+        error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth[self.honest], axis=-1).mean()
         self.done = error > WORTHWHILE * self.error or len(self.steps) == self.examples.settings.scales
         self.error = error
-        del self.features, self.points
+
+    def _blended(self, ridge: Ridge, moves: Array) -> Array:
+        """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
+        whole, near = ridge.weights(self.penalty), self._from_nearest(ridge)
+        miss, change = (
+            (rows * self.shape.spreads)[self.honest]
+            for rows in (moves - ridge.held_out(whole), ridge.held_out(near - whole))
+        )
+        share = np.clip((miss * change).sum() / ((change**2).sum() + 1e-30), 0, 1) * E("LOC", 1)
+        return whole + np.float32(share) * (near - whole)
+
+    def _from_nearest(self, ridge: Ridge) -> Array:
+        """The weights when each landmark heeds only its nearest probe and that one's neighbours."""
+        shape, (count, _, kept) = self.shape, self.probes.reduction.shape
+        gaps = np.linalg.norm(shape.mean[:, None] - shape.mean[self.landmarks], axis=-1)
+        neighbours = np.argsort(gaps[self.landmarks], axis=1)[:, : min(NEIGHBOURS, max(count // 4, 1))]
+        columns = (neighbours[:, :, None] * kept + np.arange(kept)).reshape(count, -1)
+        owners = np.repeat(gaps.argmin(1), shape.dimension)
+        # Each probe's coordinates, padded to one length by a coordinate that nothing moves.
+        owned = np.full((count, np.bincount(owners).max()), len(owners))
+        for probe, row in enumerate(owned):
+            row[: (owners == probe).sum()] = np.flatnonzero(owners == probe)
+        tangents, gauge = (
+            np.pad(m, ((0, 0), (0, 1))).T[owned].astype(np.float32) for m in (shape.tangents, shape.gauge)
+        )
+        parts = ridge.partial_weights(NEAR_PENALTY * self.penalty, columns, tangents.transpose(0, 2, 1)) @ gauge
+        weights = np.zeros((len(parts), count * kept, shape.size), np.float32)
+        for probe in range(count):
+            weights[:, columns[probe]] += parts[:, probe]
+        return weights
 
     def _precision(self, misses: Array) -> Array:
         """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
         shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
-        if E("HON", 0):
-            misses = misses[~self.borrows]
         covariance = misses.T @ misses / len(misses)
+        if E("HON", 0):
+            covariance = (1 - E("HON", 0)) * covariance + E("HON", 0) * misses[self.honest].T @ misses[
+                self.honest
+            ] / self.honest.sum()
         diagonal = ((covariance @ shape.tangents) * shape.tangents).sum(0) + (0.05 * self.scene.pixel) ** 2
         shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.gauge * diagonal) @ shape.gauge.T
         precision = np.zeros_like(covariance)

@@ -9,6 +9,8 @@ from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.shape.model import ShapeModel
 
+FOLDS = 5
+
 
 class Evidence(NamedTuple):
     """A Gaussian on a node's parameters: on its pose as seen from the target's, then on its shape coefficients."""

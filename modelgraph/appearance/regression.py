@@ -1,6 +1,5 @@
 """`regression`: at each scale, look round the landmarks and predict where they belong."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -11,16 +10,27 @@ import numpy as np
 
 from modelgraph.appearance.protocol import Evidence
 from modelgraph.appearance.view import View
+from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import matrix
+
+MISMATCH = 1.2  # standard deviations by which probes must fail to match before they count as hidden
+FELT = 3  # cells from a hidden place within which a probe may see it
+TRUSTED = 1.8  # cells from it beyond which a landmark's prediction has its full weight
 
 
 @cache
 def sight(dimension: int) -> Any:
     """The module that describes images of this dimension: `describe`, `GRID` and the like."""
     return import_module("modelgraph.appearance." + {2: "gradients", 3: "voxels"}[dimension])
+
+
+def pattern_of(usual: Array) -> Array:
+    """What sets each probe's mean descriptor apart from that of noise, with unit length."""
+    pattern = usual - usual.mean(1, keepdims=True)
+    return pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-12)
 
 
 @stored("probes")
@@ -35,6 +45,8 @@ class Probes:
     centre: Array
     usual: Array
     """(probes, descriptor): the mean."""
+    matches: Array
+    """The mean and the standard deviation of each probe's match with its pattern."""
 
     def describe(self, view: View, points: Array, parameters: Array) -> Array:
         return sight(points.shape[-1]).describe(view, self.cell, points[:, self.landmarks], parameters)
@@ -46,9 +58,13 @@ class Probes:
 
     @cached_property
     def pattern(self) -> Array:
-        """What sets each probe's mean descriptor apart from that of noise, with unit length."""
-        pattern = self.usual - self.usual.mean(1, keepdims=True)
-        return pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-12)
+        return pattern_of(self.usual)
+
+    def visible(self, hiding: Visibility, points: Array, parameters: Array) -> Array:
+        """(probes, cells), from 0 to 1. A cell feels an occluder's edge from most of a cell away."""
+        dimension = points.shape[1]
+        grid = sight(dimension).GRID * self.cell @ matrix(parameters, dimension)[:-1, :-1].T
+        return np.clip((hiding.at(points[self.landmarks, None] + grid) / self.cell - 0.2) / 0.6, 0, 1)
 
     def mended(self, descriptors: Array, visible: Array) -> Array:
         """With the usual values in place of hidden cells, so that they pull nowhere. `visible` is (probes, cells)."""
@@ -85,33 +101,26 @@ class Cascade:
         step, start = self.steps[scale], parameters[None]
         probes, points = step.probes, self.shape.instance(start)
         seen, hiding = probes.describe(view, points, start)[0], view.visibility if robust else None
-        matches, precision, support = (seen * probes.pattern).sum(1), None, None
-        if hiding and (clearance := hiding.at(points[0]) / probes.cell).min() < 3:
-            grid = sight(self.shape.dimension).GRID * probes.cell @ matrix(parameters, self.shape.dimension)[:-1, :-1].T
-            visible = np.clip(
-                (hiding.at(points[0, probes.landmarks, None] + grid) / probes.cell - E("C0", 0.2)) / E("C1", 0.6), 0, 1
-            )
-            seen = probes.mended(seen, visible)
-            matches = matches[visible.min(1) > 0.5]
-            if (trust := np.clip((clearance + E("T0", 0.25)) / E("T1", 1.25), 0, 1)).min() < 1:
-                precision, support = self._loosened(step, trust), (clearance > 0).astype(float)
+        scores = (np.einsum("pf,pf->p", seen, probes.pattern) - probes.matches[0]) / probes.matches[1]
+        precision, support = None, None
+        if hiding and (clearance := hiding.at(points[0]) / probes.cell).min() < FELT:
+            visible = probes.visible(hiding, points[0], parameters)
+            hidden = (1 - visible.mean(1)) ** 2
+            # Unusual anatomy can look like an occluder to the atlas, but it still matches the probes.
+            if hidden @ scores < -MISMATCH * hidden.sum():
+                seen, scores = probes.mended(seen, visible), scores[visible.min(1) > 0.5]
+                precision, support = self._loosened(step, np.clip(clearance / TRUSTED, 0, 1)), 1.0 * (clearance > 0)
         target = displaced(self.shape, start, probes.features(seen[None]) @ step.weights + step.bias)[0]
-        return Evidence(target, precision, support, float(matches.mean()) if len(matches) else None)
+        return Evidence(target, precision, support, float(scores.mean()) if len(scores) else None)
 
     def _loosened(self, step: Step, trust: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it is not trusted."""
-        added = np.repeat(
-            E("TV", 0.25) * step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension
-        )
+        added = np.repeat(step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension)
         gauge = self.shape.gauge[:, added > 0]
         loosened = np.linalg.solve(
             np.eye(len(gauge)) + step.precision @ (gauge * added[added > 0]) @ gauge.T, step.precision
         )
         return (loosened + loosened.T) / 2
-
-
-def E(name: str, default: float) -> float:
-    return float(os.environ.get(name, default))
 
 
 def displaced(shape: ShapeModel, parameters: Array, moves: Array) -> Array:

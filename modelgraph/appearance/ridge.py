@@ -10,41 +10,49 @@ PENALTIES = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean di
 
 
 class Ridge:
-    def __init__(self, features: Array, targets: Array, folds: Array) -> None:
-        self.features, self.folds = features, folds
+    """Of centred features. Weights come as a stack: one without each fold, then the one from all the samples."""
+
+    def __init__(self, features: Array, targets: Array, folds: Array, count: int) -> None:
         self.bias = targets.mean(0).astype(np.float32)
-        self.targets = (targets - self.bias).astype(np.float32)
-        self.grams, self.crosses = {}, {}
-        for fold in np.unique(folds):
-            rows = features[folds == fold]
-            self.grams[fold], self.crosses[fold] = rows.T @ rows, rows.T @ self.targets[folds == fold]
-        self.gram, self.cross = sum(self.grams.values()), sum(self.crosses.values())
-        self._solved: dict[tuple[float, int | None], Array] = {}
+        self.rows = [np.flatnonzero(folds == fold) for fold in range(count)]
+        self.features = [features[rows] for rows in self.rows]
+        self.targets = [(targets[rows] - self.bias).astype(np.float32) for rows in self.rows]
+        self.grams = _without_each([own.T @ own for own in self.features])
+        self.crosses = _without_each([own.T @ aim for own, aim in zip(self.features, self.targets, strict=True)])
+        self._solved: dict[tuple[float, int], Array] = {}
 
-    def weights(self, penalty: float, without: int | None = None) -> Array:
-        if (penalty, without) not in self._solved:
-            gram, cross = self.gram - self.grams.get(without, 0), self.cross - self.crosses.get(without, 0)
-            gram[np.diag_indices_from(gram)] += penalty * np.trace(gram) / len(gram) + 1e-6
-            root = np.linalg.cholesky(gram)
-            half = solve_triangular(root, cross, lower=True, check_finite=False)
-            self._solved[penalty, without] = np.ascontiguousarray(
-                solve_triangular(root, half, lower=True, trans=1, check_finite=False)
-            )
-        return self._solved[penalty, without]
+    def _solution(self, penalty: float, index: int) -> Array:
+        if (penalty, index) not in self._solved:
+            root = np.linalg.cholesky(_penalised(self.grams[index].copy(), penalty))
+            half = solve_triangular(root, self.crosses[index], lower=True, check_finite=False)
+            self._solved[penalty, index] = solve_triangular(root, half, lower=True, trans=1, check_finite=False)
+        return self._solved[penalty, index]
 
-    def held_out(self, penalty: float) -> Array:
-        """Each sample's prediction by the model that has not seen its fold."""
-        out = np.empty(self.targets.shape)
-        for fold in self.grams:
-            out[self.folds == fold] = self.features[self.folds == fold] @ self.weights(penalty, fold) + self.bias
+    def weights(self, penalty: float) -> Array:
+        return np.array([self._solution(penalty, index) for index in range(len(self.grams))])
+
+    def partial_weights(self, penalty: float, columns: Array, targets: Array) -> Array:
+        """(stack, parts, columns, outputs): for each row of `columns`, the regression from those features alone.
+
+        `targets` is (parts, targets, outputs), and makes each part's outputs from the targets.
+        """
+        grams = np.array([gram[columns[:, :, None], columns[:, None, :]] for gram in self.grams])
+        crosses = np.array([cross[columns] @ targets for cross in self.crosses])
+        return np.linalg.solve(_penalised(grams, penalty), crosses)
+
+    def held_out(self, weights: Array) -> Array:
+        """Each sample's prediction, less the bias, by the model that has not seen its fold."""
+        out = np.empty((sum(map(len, self.rows)), weights.shape[-1]))
+        for rows, features, own in zip(self.rows, self.features, weights, strict=False):
+            out[rows] = features @ own
         return out
 
     def best_penalty(self, penalty: float, scales: Array) -> float:
         """Walk downhill from `penalty` on the held-out error of two folds, with targets weighted by `scales`."""
-        judged = [(fold, self.features[self.folds == fold]) for fold in list(self.grams)[:2]]
+        judges = [fold for fold, rows in enumerate(self.rows) if len(rows)][:2]
 
         def error(trial: float) -> float:
-            misses = (rows @ self.weights(trial, fold) - self.targets[self.folds == fold] for fold, rows in judged)
+            misses = (self.features[fold] @ self._solution(trial, fold) - self.targets[fold] for fold in judges)
             return sum(float(np.linalg.norm(miss * scales, axis=1).sum()) for miss in misses)
 
         least = error(penalty)
@@ -55,3 +63,14 @@ class Ridge:
             if penalty != start:
                 break
         return penalty
+
+
+def _without_each(parts: list[Array]) -> list[Array]:
+    total = sum(parts[1:], parts[0])
+    return [*(np.subtract(total, part, out=part) for part in parts), total]
+
+
+def _penalised(grams: Array, penalty: float) -> Array:
+    diagonals = np.einsum("...ii->...i", grams)
+    diagonals += penalty * diagonals.mean(-1, keepdims=True) + 1e-6
+    return grams

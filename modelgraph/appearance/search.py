@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelgraph.appearance.occluders import occluded
-from modelgraph.appearance.protocol import Learned
+from modelgraph.appearance.protocol import FOLDS, Learned
 from modelgraph.appearance.regression import sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.start import Found, MeanStart, log_extent, train_mean_start
@@ -216,7 +216,6 @@ class _Teacher:
         features, targets = (np.vstack(part) for part in zip(*samples, strict=True))
         folds = np.repeat(np.resize(self.folds, len(samples)), [len(windows) for windows, _ in samples])
         centre = features.mean(0)
-        ridge = Ridge(features - centre, targets, folds)
-        penalty = ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9))
-        weights = [ridge.weights(penalty, fold) for fold in [*range(self.folds.max() + 1), None]]
-        return np.array([np.vstack([one, ridge.bias - centre @ one]) for one in weights])
+        ridge = Ridge(features - centre, targets, folds, FOLDS)
+        weights = ridge.weights(ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9)))
+        return np.concatenate([weights, (ridge.bias - centre @ weights)[:, None]], 1)

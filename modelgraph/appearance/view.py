@@ -69,7 +69,6 @@ class View:
         return self.remember("mirrored", make)
 
     def shows(self, points: Array) -> Array:
-        """Which points in model space are on the image and not hidden."""
+        """Which points in model space are on the image."""
         indices = points @ self.to_index[:-1, :-1].T + self.to_index[:-1, -1]
-        inside = ((indices > -1) & (indices < self.image.pixels.shape[::-1])).all(-1)
-        return inside & (self.visibility.at(points) > 0) if self.visibility else inside
+        return ((indices > -1) & (indices < self.image.pixels.shape[::-1])).all(-1)

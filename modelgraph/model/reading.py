@@ -75,7 +75,7 @@ class Reading:
                 sampled[name] = Sampled(world, misses, grades, images[name].units, scaled)
         nodes = {name: sources[node.anatomy.source][node.anatomy.indices] for name, node in parts.nodes.items()}
         doubts.sort(reverse=True)
-        message = "; ".join(doubt.reason for doubt in doubts[:3] if doubt.size > 1)
+        message = "; ".join(doubt.reason for doubt in doubts if doubt.size > 1)
         status: Literal["ok", "review"] = "review" if message else "ok"
         return Result(sources, nodes, images, stages, status, message, doubts[0].size, intervals(measures, sampled))
 

@@ -10,6 +10,7 @@ from modelgraph.solve.curvature import Solver
 from modelgraph.solve.fitter import Fit
 from modelgraph.solve.objective import Objective
 
+CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
 WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
 
 
@@ -29,12 +30,7 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
         if name not in {term.node for term in objective.lowered.opaque_terms}:
             difference -= _usual(objective, energy.scale, name)
         sizes, axes = np.linalg.eigh(difference)
-        added[name] = (
-            float(__import__("os").environ.get("GAM", 1))
-            * axes
-            * np.maximum(sizes, 0)[:, None]
-            @ axes.transpose(0, 2, 1)
-        )
+        added[name] = CAUTION * axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
     return added
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
@@ -22,7 +23,6 @@ from modelgraph.shapespace import Cover, Exploration, Space
 from modelgraph.shapespace.quality import Quality
 from modelgraph.shapespace.space import Piece
 from modelgraph.study.formats import file_name
-from modelgraph.training.dataset import FOLDS
 
 
 def json_text(summary: Mapping[str, object]) -> str:

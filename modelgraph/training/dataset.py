@@ -12,8 +12,6 @@ from modelgraph.io.image import Image
 from modelgraph.solve.parts import Anatomy
 from modelgraph.spec import Graph
 
-FOLDS = 5
-
 
 @dataclass(frozen=True, eq=False)
 class Labelled:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import cache
 
-from modelgraph.appearance.protocol import Learned
+from modelgraph.appearance.protocol import FOLDS, Learned
 from modelgraph.compiler import Plan
 from modelgraph.parallel import spread
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.placing import Inputs
 from modelgraph.training.connections import Truth, train_connections
-from modelgraph.training.dataset import FOLDS, Dataset
+from modelgraph.training.dataset import Dataset
 from modelgraph.training.rehearsal import Rehearsal
 from modelgraph.training.sources import SourceTraining
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgraph.appearance.protocol import FOLDS
 from modelgraph.errors import InputError
 from modelgraph.io.images import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmarks
 from modelgraph.shape.completion import completed
 from modelgraph.shape.parting import parts_of
-from modelgraph.training.dataset import FOLDS
 from modelgraph.training.survey import FEWEST, MAX_LABELS, Finding, survey
 
 LOOKED_AT = {"landmarks": 200, "masks": 20}  # cases

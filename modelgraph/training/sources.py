@@ -8,7 +8,7 @@ import numpy as np
 
 from modelgraph.appearance.atlas import Atlas, train_atlas
 from modelgraph.appearance.mirror import Mirrored
-from modelgraph.appearance.protocol import Examples, Learned, Scene
+from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.search import train_search
 from modelgraph.appearance.start import train_mean_start
 from modelgraph.appearance.view import View
@@ -21,7 +21,7 @@ from modelgraph.shape.pose import MIRROR, SCALE, align_all, procrustes, radius, 
 from modelgraph.spec import Graph
 from modelgraph.spec.plugins import appearances
 from modelgraph.training.cache import Cache, digest
-from modelgraph.training.dataset import FOLDS, Dataset, anatomy_of, assign_folds, subjects_of
+from modelgraph.training.dataset import Dataset, anatomy_of, assign_folds, subjects_of
 
 MARGIN = 0.15  # of the anatomy's size: how far beyond any training case a fit may look
 FEWEST = {True: FOLDS, False: 3}  # subjects, with images and without
