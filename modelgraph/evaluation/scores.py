@@ -33,7 +33,7 @@ class NodeScore(NamedTuple):
 
 def score_case(model: Model, result: Result, labels: Mapping[str, Labelled]) -> dict[str, NodeScore]:
     """For each node whose source is among `labels`, unless the mask there lacks its label."""
-    scores = {}
+    scores: dict[str, NodeScore] = {}
     for source, one in labels.items():
         if one.image and one.mask:
             scores |= _score_masks(model, result, source, placed_mask(one))

@@ -73,7 +73,9 @@ def corresponding(templates: Mapping[str, Template], case: Case) -> dict[str, Su
     """The templates on a case. They turn together first, so that a round structure's points follow its neighbours."""
     targets = [Target(surface, len(templates[name].surface.points)) for name, surface in case.items()]
     starts = aligned(centred([templates[name].surface for name in case], targets), targets)
-    return {name: templates[name].fitted(*pair) for name, *pair in zip(case, starts, targets, strict=True)}
+    return {
+        name: templates[name].fitted(start, target) for name, start, target in zip(case, starts, targets, strict=True)
+    }
 
 
 def joined(templates: Mapping[str, Template], fits: Case) -> Array:

@@ -68,9 +68,8 @@ def centred(moving: Sequence[Surface], targets: Sequence[Target]) -> list[Surfac
     """Moved and scaled together, to the targets' centre and size, and turned as far as their centres show a turn."""
     (ours, size), (theirs, goal_size) = _moments(moving), _moments([target.surface for target in targets])
     upright = 0.1 * np.vstack([np.eye(ours.shape[1]), -np.eye(ours.shape[1])])  # settles what the centres leave open
-    pose = procrustes(
-        *(np.vstack([c, c.mean(0) + s * upright]) for c, s in [(ours, size), (theirs, goal_size)]), "rigid"
-    )
+    start, goal = (np.vstack([c, c.mean(0) + s * upright]) for c, s in [(ours, size), (theirs, goal_size)])
+    pose = procrustes(start, goal, "rigid")
     return [
         Surface((place(pose, one.points) - theirs.mean(0)) * goal_size / size + theirs.mean(0), one.cells)
         for one in moving
