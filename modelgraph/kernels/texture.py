@@ -18,6 +18,7 @@ MI, NMI, NCC, SSD = range(4)
 BLOCK = 512  # samples, so that the steps between position and value stay in the first cache
 LINE = 16  # float32 in a cache line
 BINS = 16
+COPIES = 8  # of the histogram, as neighbours fall in one cell and would wait for each other
 REACH = 2.5  # standard deviations that the bins cover on each side
 WHITE = 65535
 Axis = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
@@ -56,7 +57,7 @@ class Work(NamedTuple):
     def of(cls, samples: int) -> "Work":
         size = -(-samples // BLOCK) * BLOCK + 5 * LINE  # rows a multiple of 4 kB apart would share cache sets
         rows, halves = aligned(8 * size).reshape(8, size), aligned(2 * BLOCK).view(np.uint32)
-        counts = aligned(BINS * BINS + 2 * BINS).view(np.uint32)
+        counts = aligned(COPIES * BINS * BINS + 2 * BINS).view(np.uint32)
         return cls(rows, aligned(size).view(np.uint32), halves.view(np.uint64), halves, counts)
 
 
@@ -226,17 +227,16 @@ def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple
     """H(a) + H(b), and H(a, b)."""
     count, cells, counts = len(a), work.indices, work.counts
     for i in range(count):
-        cells[i] = _bin(a[i], bins) * BINS + _bin(b[i], bins)
+        cells[i] = (np.int32(i & (COPIES - 1)) * BINS + _bin(a[i], bins)) * BINS + _bin(b[i], bins)
     for i in range(len(counts)):
         counts[i] = 0
-    quarter = count // 4  # neighbours fall in one cell and would wait for each other, so four far ones take turns
-    second, third, fourth = cells[quarter:], cells[2 * quarter :], cells[3 * quarter :]
-    for i in range(quarter):
-        for cell in (cells[i], second[i], third[i], fourth[i]):
-            counts[cell] += 1
-    for cell in cells[4 * quarter : count]:
-        counts[cell] += 1
-    joint, apart, margins = np.float32(0), np.float32(0), counts[BINS * BINS :]
+    for i in range(count):
+        counts[cells[i]] += 1
+    for copy in range(1, COPIES):
+        more = counts[copy * BINS * BINS :]
+        for i in range(BINS * BINS):
+            counts[i] += more[i]
+    joint, apart, margins = np.float32(0), np.float32(0), counts[COPIES * BINS * BINS :]
     for i in range(bins):
         row, total = counts[i * BINS :], 0
         for j in range(BINS):
