@@ -8,11 +8,11 @@ from modelgraph.errors import InputError
 from modelgraph.io.landmarks.tables import axis_columns, is_long, whole
 from modelgraph.io.table import CASE_COLUMNS, read_table
 
-Key = int | str | tuple[str, int | str]
+Key = int | str | tuple[str, int | str] | tuple[str, str, int | str]
 
 
 def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
-    """Each case's points, by landmark (an index or a name), or by (source, landmark) where a source is given."""
+    """Each case's points, by landmark (an index or a name), after its source and its node where those are given."""
     table = read_table(path, is_long)
     case, landmark = table.column(*CASE_COLUMNS), table.column("landmark", "index", "point", "name", "label")
     if case is None or landmark is None:
@@ -20,7 +20,8 @@ def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
     columns, units = axis_columns(table)
     if units == "mm" and len(columns) == 2:
         raise InputError(f"{path}: pins in 2D are in pixels of the image, not in mm.")
-    points, sources = table.numbers(columns), table.texts(table.column("source"))
+    points = table.numbers(columns)
+    sources, nodes = table.texts(table.column("source")), table.texts(table.column("node"))
     pins: dict[str, dict[Key, tuple[float, ...]]] = {}
     for row, (name, label) in enumerate(
         zip(table.filled(case, "case"), table.filled(landmark, "landmark"), strict=True)
@@ -29,6 +30,8 @@ def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
         if not np.isfinite(point).all():
             raise InputError(table.fault(row, "a pin needs a number for each coordinate."))
         index = label if (counted := whole(label)) is None else counted
-        if pins.setdefault(name, {}).setdefault((sources[row], index) if sources[row] else index, point) != point:
+        # A node made from masks counts its own landmarks from 0, so its name is part of the key.
+        key: Key = (sources[row], nodes[row], index) if nodes[row] else (sources[row], index) if sources[row] else index
+        if pins.setdefault(name, {}).setdefault(key, point) != point:
             raise InputError(table.fault(row, f'landmark {label} of case "{name}" is pinned twice. Keep one row.'))
     return pins

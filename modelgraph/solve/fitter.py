@@ -35,6 +35,8 @@ class Fit:
     """Each node's latest."""
     energies: dict[str, Energy] = field(default_factory=dict)
     """For each node, the energy that last moved it."""
+    strains: dict[str, float] = field(default_factory=dict)
+    """For each connection, the greatest energy per feature among its Gaussians when it was last used."""
     history: list[Array] = field(default_factory=list)
     """The state at the start and after each stage."""
 
@@ -97,3 +99,15 @@ class Fitter:
         fit.energies |= {name: energy for energy in energies for name in energy.lowered.problem.moved}
         if at.last:
             fit.history.append(state)
+            for energy in energies:
+                fit.strains |= _strains(energy)
+
+
+def _strains(energy: Energy) -> dict[str, float]:
+    strains: dict[str, float] = {}
+    for term, (slots, mean, precision) in zip(energy.lowered.prior_terms, energy.lowered.priors, strict=False):
+        if term.kind == "connection" and len(slots):
+            residual = energy.values[slots] - mean
+            strain = residual @ (precision @ residual if precision.ndim == 2 else precision * residual) / len(slots)
+            strains[term.node] = max(strains.get(term.node, 0), strain)
+    return strains

@@ -1,5 +1,7 @@
 """Numbers that tell a sound fit from a doubtful one. Calibration learns their usual values from held-out cases."""
 
+import math
+
 import numpy as np
 
 from modelgraph.kernels.pose import POSE
@@ -9,8 +11,9 @@ from modelgraph.solve.parts import Parts
 REASONS = {
     "search": "the anatomy was not found",
     "handedness": "the image looks mirrored",
-    "brightness": "its brightness is laid out unlike the training images: it may be inverted or show other anatomy",
+    "brightness": "its brightness is unlike the training images': it may be inverted or show other anatomy",
     "match": "the image does not look like the training images at the landmarks",
+    "worst match": "one structure does not look as in the training images",
     "shape": "the shapes are implausible",
     "layout": "the layout of the structures is implausible",
 }
@@ -19,19 +22,25 @@ REASONS = {
 def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
     """For each source that has an image, those of `REASONS` that its models give. Higher is worse."""
     found = {}
-    for source, sighting in fit.sightings.items():
+    for source, (start, likeness) in fit.sightings.items():
         nodes = parts.nodes_of(source)
-        own = {"search": -sighting.found.score, "handedness": -sighting.found.handedness}
-        own["brightness"] = np.log(1.05 - sighting.likeness)
-        seen = [(fit.evidence[name], len(node.shape.mean)) for name, node in nodes.items() if name in fit.evidence]
-        if matches := [(e.match, n if e.support is None else e.support.sum()) for e, n in seen if e.match is not None]:
-            own["match"] = -sum(match * weight for match, weight in matches) / (sum(w for _, w in matches) + 1e-9)
+        own = {"search": -start.score, "handedness": -start.handedness, "brightness": math.log(1.05 - likeness)}
+        matches = [
+            (-seen.match, len(node.shape.mean) if seen.support is None else seen.support.sum() + 1e-9)
+            for name, node in nodes.items()
+            if (seen := fit.evidence.get(name)) and seen.match is not None
+        ]
+        if matches:
+            own["match"] = float(sum(match * count for match, count in matches) / sum(count for _, count in matches))
+        if len(matches) > 1:
+            own["worst match"] = max(matches)[0]
         squares = [fit.state[parts.spans[name]][POSE:] ** 2 / node.shape.variances for name, node in nodes.items()]
-        own["shape"] = np.log(np.concatenate(squares).sum() + 1)
-        poses = [(fit.state[parts.spans[name]][:POSE] - node.rest[:POSE], node) for name, node in nodes.items()]
-        own["layout"] = np.log(
-            np.mean([((away / node.deviations[:POSE])[node.shape.free[:POSE]] ** 2).mean() for away, node in poses])
-            + 0.1
-        )
-        found[source] = {name: float(value) for name, value in own.items()}
+        own["shape"] = math.log1p(np.concatenate(squares).sum())
+        if strains := [
+            strain
+            for name, strain in fit.strains.items()
+            if any(leaf.name in nodes for group in parts.connections[name].groups for leaf in group)
+        ]:
+            own["layout"] = math.log(max(strains) + 1e-3)
+        found[source] = own
     return found

@@ -34,7 +34,7 @@ def check_data(
 
 
 def layout_of(graph: Graph, dataset: Dataset) -> Layout:
-    if any(source.masks for source in graph.sources.values()):
+    if any(graph.sources[name].masks and not source.anatomies for name, source in dataset.sources.items()):
         dataset = import_module("modelgraph.training.masks").with_points(graph, dataset)
     points = {name: next(iter(source.cases.values())).points for name, source in dataset.sources.items()}
     return Layout(
