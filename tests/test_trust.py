@@ -65,7 +65,7 @@ def test_hidden_landmarks_are_weak_wider_and_carried_by_the_rest(toy_model, clea
     for image, shape, usual in zip(IMAGES[:8], SHAPES, clean, strict=False):
         pixels = covered(image, shape[16], shade)
         points = toy_model.fit(pixels).sources["xray"]
-        assert points.evidence[16] == "weak" and points.evidence[4] == "seen"
+        assert points.evidence[16] == "weak" and (points.evidence[8:16] == "seen").all()
         assert points.radius95[16] > usual.sources["xray"].radius95[16]
         errors.append([toys.error(found, shape) for found in (points.landmarks, trusting.fit(pixels).landmarks)])
     robust, plain = np.mean(errors, 0)

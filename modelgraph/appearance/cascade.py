@@ -30,9 +30,9 @@ PROBE_GAP = E("GAP", 1.2)  # cells
 MAX_PROBES = 48
 SURVEYED_VIEWS = 48  # for the descriptors' principal components
 SURVEYED_STARTS = 16
-BORROWING = E("BOR", 0.7)  # share of starts that take another's error before each scale
+BORROWING = E("BOR", 0.8)  # share of starts that take another's error before each scale
 SHRINKAGE = E("SHR", 0.1)  # of the evidence's covariance toward its diagonal
-WORTHWHILE = E("WW", 1.0)  # a scale that leaves more of the error than this is the last
+WORTHWHILE = E("WW", 1.03)  # a scale that leaves more of the error than this is the last
 
 
 def ladder(scene: Scene) -> Iterator[float]:
@@ -87,8 +87,8 @@ class _Learner:
         self.honest = ~self.borrows
         """Only these judge: a borrowed error forgets what the case itself makes hard."""
         self.parameters = self._starts()
-        self.steps: list[Step] = []
-        self.held_out: list[list[Step]] = [[] for _ in range(FOLDS)]
+        self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
+        """One without each fold, then the one from all."""
         self.penalty, self.error, self.done = 0.3, math.inf, False
 
     def _starts(self) -> Array:
@@ -105,7 +105,7 @@ class _Learner:
         return np.where(self.shape.free, starts, examples.rests[self.example])
 
     def begin(self, cell: float) -> None:
-        if self.steps:
+        if self.cascades[0]:
             # Fresh errors, so that a scale does not learn the few that the last one left on each case.
             # They stay within their fold, or a model could learn to undo a held-out case's very error.
             errors, folds = self.parameters - self.truth, self.scene.folds[self.view]
@@ -149,14 +149,15 @@ class _Learner:
         weights = self._blended(ridge, moves - ridge.bias)
         predicted = ridge.held_out(weights) + ridge.bias
         probes = replace(self.probes, centre=self.probes.centre + shift)
-        step = Step(probes, weights[-1].copy(), ridge.bias, self._precision(moves - predicted))
-        self.steps.append(step)
-        for steps, own in zip(self.held_out, weights, strict=False):
-            steps.append(replace(step, weights=own))
+        misses = moves - predicted
+        for fold, steps in enumerate(self.cascades):
+            # A held-out case's own misses must not shape the covariance that its fit uses.
+            precision = self._precision(misses[self.scene.folds[self.view] != fold])
+            steps.append(Step(probes, weights[fold].copy(), ridge.bias, precision))
         self.parameters = displaced(shape, self.parameters, predicted)
         error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth[self.honest], axis=-1).mean()
-        self.done = error > WORTHWHILE * self.error or len(self.steps) == self.examples.settings.scales
-        self.error = error
+        self.done = error > WORTHWHILE * self.error or len(self.cascades[0]) == self.examples.settings.scales
+        self.error = min(error, self.error)
 
     def _blended(self, ridge: Ridge, moves: Array) -> Array:
         """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
@@ -192,10 +193,6 @@ class _Learner:
         """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
         shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
         covariance = misses.T @ misses / len(misses)
-        if E("HON", 0):
-            covariance = (1 - E("HON", 0)) * covariance + E("HON", 0) * misses[self.honest].T @ misses[
-                self.honest
-            ] / self.honest.sum()
         diagonal = ((covariance @ shape.tangents) * shape.tangents).sum(0) + (0.05 * self.scene.pixel) ** 2
         shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.gauge * diagonal) @ shape.gauge.T
         precision = np.zeros_like(covariance)
@@ -203,4 +200,5 @@ class _Learner:
         return precision
 
     def learned(self) -> Learned:
-        return Learned(Cascade(self.shape, self.steps), [Cascade(self.shape, steps) for steps in self.held_out])
+        *held_out, whole = (Cascade(self.shape, steps) for steps in self.cascades)
+        return Learned(whole, held_out)

@@ -51,8 +51,10 @@ def octave(view: View, number: int) -> Array:
 
 def make_level(view: View, cell: float, margin: float) -> Level:
     """The channels for one cell size, over the view's bounds and a margin."""
-    centre = view.to_index[:2, :2] @ view.bounds.mean(0) + view.to_index[:2, 2]
-    reach = np.abs(view.to_index[:2, :2]) @ ((view.bounds[1] - view.bounds[0]) / 2 + margin)
+    (left, top), (right, bottom) = view.bounds.tolist()
+    rows = view.to_index[:2].tolist()
+    centre = [a * (left + right) / 2 + b * (top + bottom) / 2 + shift for a, b, shift in rows]
+    reach = [abs(a) * ((right - left) / 2 + margin) + abs(b) * ((bottom - top) / 2 + margin) for a, b, _ in rows]
     steps, sizes = (cell / 4 * view.zoom / view.image.spacing).tolist(), view.image.pixels.shape[::-1]
     # The smallest octave that is sharp enough.
     number = int(min(max(math.log2(min(steps) / 1.2), 0), math.log2(min(sizes)) - 1))

@@ -1,7 +1,7 @@
 """Ridge regression with a model for each fold, from one pass over the samples."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from modelgraph.arrays import Array
 
@@ -23,9 +23,11 @@ class Ridge:
 
     def _solution(self, penalty: float, index: int) -> Array:
         if (penalty, index) not in self._solved:
-            root = np.linalg.cholesky(_penalised(self.grams[index].copy(), penalty))
-            half = solve_triangular(root, self.crosses[index], lower=True, check_finite=False)
-            self._solved[penalty, index] = solve_triangular(root, half, lower=True, trans=1, check_finite=False)
+            # LAPACK directly, as NumPy would work in double precision. The transposes are its own order.
+            gram = _penalised(self.grams[index].copy(), penalty)
+            _, self._solved[penalty, index], failed = lapack.sposv(gram.T, self.crosses[index], lower=1, overwrite_a=1)
+            if failed:
+                raise np.linalg.LinAlgError("a penalised Gram matrix is not positive definite")
         return self._solved[penalty, index]
 
     def weights(self, penalty: float) -> Array:

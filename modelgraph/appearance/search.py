@@ -1,8 +1,9 @@
 """`start: search`: a linear template of the whole anatomy, tried at every position, size and a few rotations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ ZOOM_STEP = math.log(1.22)
 SMALLER, LARGER = math.log(2.3), math.log(1.25)  # than in training, as a share of the image
 MAX_POSITIONS = 40_000  # at one size
 CANDIDATES = 16
+UNBEATABLE = 1.0  # the score that a window on the anatomy is trained to have
+FAMILIAR = 0.2  # added to the score of a pose where the training images have the anatomy
 TOLERANCE = 0.6  # cells of landmark error at which a window's ideal score has fallen to 0.6
 MAX_CASES = 90
 SAMPLES = 6000
@@ -37,23 +40,19 @@ class _Pyramid:
     """An image's channels at each size that the anatomy may have in it."""
 
     zooms: Array
-    levels: Sequence[Any]
+    level: Callable[[int], Any]
     cells: Array
 
     def windows(self, poses: Array) -> Array:
         """The template's features at each pose in the world."""
-        dimension, out = self.cells.shape[1], None
+        dimension, parts = self.cells.shape[1], []
         nearest = np.abs(poses[:, SCALE, None] - self.zooms).argmin(1)
-        for index in np.unique(nearest):
-            rows, zoom = nearest == index, self.zooms[index]
-            seen = poses[rows]
-            seen[:, SCALE] -= zoom
-            centres = seen[:, None, :dimension] * math.exp(-zoom)
-            windows = sight(dimension).sample(self.levels[index], centres, seen, self.cells)[:, 0]
-            out = np.empty((len(poses), windows.shape[1]), np.float32) if out is None else out
-            out[rows] = windows
-        assert out is not None
-        return out
+        for run in np.split(np.arange(len(poses)), np.flatnonzero(nearest[1:] != nearest[:-1]) + 1):
+            index, seen = int(nearest[run[0]]), poses[run]
+            seen[:, SCALE] -= self.zooms[index]
+            centres = seen[:, None, :dimension] * math.exp(-self.zooms[index])
+            parts.append(sight(dimension).sample(self.level(index), centres, seen, self.cells)[:, 0])
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 @stored("search")
@@ -68,6 +67,8 @@ class Search:
     """The least and greatest log size seen, relative to the image."""
     sizes: Array
     """The same in world units."""
+    reach: float
+    """How far from its usual pose the anatomy lies in training, at most, in model space."""
     weights: Array
     """From a window's features and 1 to: a score for each of `TURNS`, the pose that corrects it, and its handedness."""
 
@@ -83,11 +84,13 @@ class Search:
         if dimension == 3 and image.units == "mm":  # a scanner's millimetres are true, whatever the field of view
             low, high = self.sizes[0], self.sizes[1] + ZOOM_STEP / 2
         zooms = np.arange(max(high, low), low - ZOOM_STEP / 2, -ZOOM_STEP)
-        levels = []
-        for zoom in zooms:
-            view = View(image, np.append(np.zeros(SCALE), zoom), image.bounds * math.exp(-zoom), memo=memo)
-            levels.append(sight(dimension).even_level(view, self.cell))
-        return _Pyramid(zooms, levels, self.cells)
+
+        @cache
+        def level(index: int) -> Any:
+            placement, bounds = np.append(np.zeros(SCALE), zooms[index]), image.bounds * math.exp(-zooms[index])
+            return sight(dimension).even_level(View(image, placement, bounds, memo=memo), self.cell)
+
+        return _Pyramid(zooms, level, self.cells)
 
     def lattice(self, image: Image, zooms: Array) -> Array:
         """Upright poses a cell apart, with most of the anatomy inside the image."""
@@ -105,23 +108,35 @@ class Search:
         return np.vstack(poses)
 
     def respond(self, pyramid: _Pyramid, poses: Array) -> Array:
-        parts = (poses[first : first + 2048] for first in range(0, len(poses), 2048))
+        parts = (poses[first : first + 128] for first in range(0, len(poses), 128))  # to stay in the cache
         return np.vstack([pyramid.windows(part) @ self.weights[:-1] for part in parts]) + self.weights[-1]
 
     def best(self, image: Image, pyramid: _Pyramid) -> Found:
-        """The best poses of the lattice, and the usual one, are refined, and the best of those wins."""
+        """The usual pose is refined. Unless nothing could beat it, so are the best poses of the lattice."""
+        usual = self.usual.find(image, {}).placement
+        if (found := self.refined(pyramid, usual[None], usual)).merit > UNBEATABLE:
+            return found
         turns, poses = TURNS[image.dimension], self.lattice(image, pyramid.zooms)
         scores = self.respond(pyramid, poses)[:, : len(turns)]
         chosen = np.argsort(-scores.max(1))[:CANDIDATES]
         poses[chosen, 5] = turns[scores[chosen].argmax(1)]
-        poses = np.vstack([self.usual.find(image, {}).placement, poses[chosen]])
-        for keep in (CANDIDATES, 6, 4):
+        return max(found, self.refined(pyramid, poses[chosen], usual), key=lambda one: one.merit)
+
+    def refined(self, pyramid: _Pyramid, poses: Array, usual: Array) -> Found:
+        turns = TURNS[self.cells.shape[1]]
+        for keep in (CANDIDATES, 6, 4, 1):
             response = self.respond(pyramid, poses)
-            order = np.argsort(-response[:, 0])[:keep]
-            poses = compose(poses[order], response[order, len(turns) : -1])
-        response = self.respond(pyramid, poses)
-        winner = response[:, 0].argmax()
-        return Found(poses[winner], float(response[winner, 0]), float(response[winner, -1]))
+            merits = response[:, 0] + FAMILIAR * np.exp(-((_gaps(usual, poses, self.box) / (1.5 * self.reach)) ** 4))
+            order = np.argsort(-merits)[:keep]
+            poses = compose(poses[order], response[order, len(turns) : -1]) if keep > 1 else poses[order]
+        return Found(poses[0], float(response[order[0], 0]), float(response[order[0], -1]), float(merits.max()))
+
+
+def _gaps(first: Array, second: Array, box: Array) -> Array:
+    """About how far apart the landmarks are under two poses."""
+    between = relative(first, second)
+    between[..., 3:] *= np.linalg.norm(box[1] - box[0]) / 4
+    return np.linalg.norm(between, axis=-1)
 
 
 def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Array, seed: int) -> Learned:
@@ -134,9 +149,9 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     cells = (np.indices(counts).reshape(dimension, -1).T - (counts - 1) / 2) * cell + box.mean(0)
     shares = poses[:, SCALE] - [log_extent(image) for image in images]
     shares, sizes = [np.array([values.min(), values.max()]) for values in (shares, poses[:, SCALE])]
-    search = Search(
-        train_mean_start(images, poses, mean), cell, np.ascontiguousarray(cells), box, shares, sizes, np.zeros(0)
-    )
+    usual = train_mean_start(images, poses, mean)
+    reach = max(float(np.quantile(_gaps(np.array([usual.find(one, {}).placement for one in images]), poses, box), 0.95)), cell / 2)
+    search = Search(usual, cell, np.ascontiguousarray(cells), box, shares, sizes, reach, np.zeros(0))
     chosen = np.unique(np.linspace(0, len(images) - 1, MAX_CASES).astype(int))
     seen = [images[i] for i in chosen]
     if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them

@@ -19,6 +19,8 @@ class Found(NamedTuple):
     """How much the image there looks like the anatomy: about 1 if it does, and 0 if not."""
     handedness: float = 0.0
     """Toward 1 if it looks the right way round, and toward −1 if it looks mirrored."""
+    merit: float = 1.0
+    """The score, raised if the anatomy is where it usually is."""
 
 
 class Start(Protocol):

@@ -1,5 +1,6 @@
 """An image as seen from model space."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -46,7 +47,7 @@ class View:
     @property
     def zoom(self) -> float:
         """World units per unit of model space."""
-        return float(np.exp(self.placement[SCALE]))
+        return math.exp(self.placement[SCALE])
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work on the pixels that several nodes share."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -56,12 +57,12 @@ class Image:
     def units(self) -> Literal["mm", "px"]:
         return "mm" if self.spacing_from else "px"
 
-    @property
+    @cached_property
     def spacing(self) -> Array:
         """World units per pixel along each index axis."""
         return np.linalg.norm(self.affine[:-1, :-1], axis=0)
 
-    @property
+    @cached_property
     def bounds(self) -> Array:
         """The lowest and highest world coordinates that the pixels cover."""
         corners = np.indices((2,) * self.dimension).reshape(self.dimension, -1).T * self.pixels.shape[::-1] - 0.5

@@ -13,7 +13,7 @@ def completed(shapes: Array, folds: Array) -> Array:
     if not missing.any():
         return shapes
     mean, poses = align_all(shapes)
-    aligned = np.array([unplace(pose, shape) - mean for pose, shape in zip(poses, shapes, strict=True)])
+    aligned = unplace(poses, shapes) - mean
     deviations = np.nan_to_num(aligned).reshape(len(shapes), -1)
     smooth = smooth_fields(mean, radius(mean))
     # A pose found from part of a shape is biased, so it is corrected along with the shape.
@@ -30,5 +30,4 @@ def completed(shapes: Array, folds: Array) -> Array:
                 normal = seen @ seen.T + WHITE_SHARE * residual * np.eye(len(seen))
                 weights = np.linalg.solve(normal, seen @ deviations[case, ~missing[case]])
                 deviations[case, missing[case]] = weights @ fields[:, missing[case]]
-    guesses = [place(pose, mean + row.reshape(mean.shape)) for pose, row in zip(poses, deviations, strict=True)]
-    return np.where(np.isnan(shapes), guesses, shapes)
+    return np.where(np.isnan(shapes), place(poses, mean + deviations.reshape(shapes.shape)), shapes)

@@ -70,9 +70,7 @@ class ShapeModel:
 
     def moves(self, parameters: Array, points: Array) -> Array:
         """The `moves` with which `instance` comes closest to `points`."""
-        local = np.array(points, float)
-        kernels.place(np.ascontiguousarray(parameters), local, True)
-        moves = (local - self.mean).reshape(len(local), -1) @ self.gauge.T
+        moves = (unplace(parameters, points) - self.mean).reshape(len(points), -1) @ self.gauge.T
         moves[:, POSE:] -= parameters[:, POSE:]
         return moves
 
@@ -80,7 +78,7 @@ class ShapeModel:
         """The inverse of `instance`. What is not free stays as in the parameters or poses `near`."""
         shapes = np.ascontiguousarray(points, float).reshape(-1, *self.mean.shape)
         out, local = np.empty((len(shapes), self.size)), np.empty(self.mean.shape)
-        out[:, :POSE] = [procrustes(self.mean, s, self.align) for s in shapes] if near is None else near[..., :POSE]
+        out[:, :POSE] = procrustes(self.mean, shapes, self.align) if near is None else near[..., :POSE]
         kernels.project(self.mean.ravel(), self.basis, self.gauge, shapes, out, local, local.ravel(), np.empty(POSE))
         return out.reshape(*points.shape[:-2], self.size)
 
@@ -101,7 +99,7 @@ def train_shape(
     if not _has_pose(shapes):
         align = "translation"
     mean, poses = align_all(shapes, align)
-    deviations = (_aligned(poses, shapes) - mean).reshape(len(shapes), -1)
+    deviations = (unplace(poses, shapes) - mean).reshape(len(shapes), -1)
     moves = principal(tangents(mean)[freedom(mean.shape[1], align)])[0]
     deviations -= deviations @ moves.T @ moves
     basis, variances = principal(deviations)
@@ -115,17 +113,13 @@ def train_shape(
     return replace(full, variances=np.pad(model.variances, (0, len(kernel) - count)) + scale * kernel)
 
 
-def _aligned(poses: Array, shapes: Array) -> Array:
-    return np.array([unplace(pose, shape) for pose, shape in zip(poses, shapes, strict=True)])
-
-
 def _has_pose(shapes: Array) -> bool:
     count, dimension = shapes.shape[1:]
     if count < 3:
         return False
     mean, poses = align_all(shapes, "rigid")
     extents = np.linalg.svd(mean, compute_uv=False) / np.sqrt(count)
-    variation = np.sqrt(((_aligned(poses, shapes) - mean) ** 2).sum(-1).mean())
+    variation = np.sqrt(((unplace(poses, shapes) - mean) ** 2).sum(-1).mean())
     sizes = np.sqrt(shapes.var(1).sum(1))
     variation = np.sqrt(max(variation**2 - sizes.var(), 0))
     # In 3D, a turn about the long axis needs a second extent.

@@ -22,22 +22,25 @@ def freedom(dimension: int, align: str = "similarity") -> Array:
 
 def matrix(pose: Array, dimension: int) -> Array:
     """The homogeneous matrix, by Rodrigues' formula."""
-    x, y, z = pose[ROTATION]
-    angle, cross = math.hypot(x, y, z) or 1e-30, np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    turn = np.eye(3) + math.sin(angle) / angle * cross + 2 * (math.sin(angle / 2) / angle) ** 2 * cross @ cross
-    out = np.eye(dimension + 1)
-    out[:-1, :-1], out[:-1, -1] = math.exp(pose[SCALE]) * turn[:dimension, :dimension], pose[:dimension]
+    tx, ty, tz, x, y, z, scale = pose[:POSE].tolist()
+    angle, size = math.hypot(x, y, z) or 1e-30, math.exp(scale)
+    cos, sin = size * math.cos(angle), size * math.sin(angle) / angle
+    if dimension == 2:
+        return np.array([[cos, -sin * z, tx], [sin * z, cos, ty], [0, 0, 1]])
+    out = np.array([[cos, -sin * z, sin * y, tx], [sin * z, cos, -sin * x, ty], [-sin * y, sin * x, cos, tz], [0, 0, 0, 1]])
+    out[:3, :3] += 2 * size * (math.sin(angle / 2) / angle) ** 2 * np.outer([x, y, z], [x, y, z])
     return out
 
 
-def place(pose: Array, points: Array) -> Array:
-    affine = matrix(pose, points.shape[-1])
-    return points @ affine[:-1, :-1].T + affine[:-1, -1]
+def place(pose: Array, points: Array, back: bool = False) -> Array:
+    """Points (..., d) moved by a pose, or (cases, n, d) by a pose each."""
+    out, poses = np.array(points, float, order="C"), np.ascontiguousarray(pose, float).reshape(-1, pose.shape[-1])
+    kernels.place(poses, out.reshape(len(poses), -1, out.shape[-1]), back)
+    return out
 
 
 def unplace(pose: Array, points: Array) -> Array:
-    affine = matrix(pose, points.shape[-1])
-    return (points - affine[:-1, -1]) @ affine[:-1, :-1] * math.exp(-2 * pose[SCALE])
+    return place(pose, points, back=True)
 
 
 def translation(point: Array) -> Array:
@@ -75,43 +78,45 @@ def radius(points: Array) -> float:
 
 
 def procrustes(reference: Array, points: Array, align: str = "similarity") -> Array:
-    """The pose that carries `reference` onto `points`, never by a reflection. Points that are NaN are left out.
+    """The pose that carries `reference` onto `points`, or onto each of a stack, with no reflection. NaN is left out.
 
     The scale is the one that leaves the aligned points' deviation orthogonal to the reference.
     """
-    seen = ~np.isnan(points + reference).any(1)
-    reference, points, pose = reference[seen], points[seen], np.zeros(POSE)
-    centred = reference - reference.mean(0)
-    cross = (points - points.mean(0)).T @ centred
-    if align != "translation" and cross.any():
+    dimension, seen = points.shape[-1], ~np.isnan(points + reference).any(-1, keepdims=True)
+    pose, count = np.zeros((*points.shape[:-2], POSE)), seen.sum(-2, keepdims=True)
+    ours, theirs = (np.where(seen, shape, 0).sum(-2, keepdims=True) / count for shape in (reference, points))
+    centred = np.where(seen, reference - ours, 0)
+    cross = np.where(seen, points - theirs, 0).swapaxes(-1, -2) @ centred
+    if align != "translation":
         u, _, vt = np.linalg.svd(cross)
-        u[:, -1] *= np.linalg.det(u @ vt)
+        u[..., -1] *= np.linalg.det(u @ vt)[..., None]
         turn = u @ vt
-        if len(turn) == 2:
-            pose[5] = math.atan2(turn[1, 0], turn[0, 0])
+        if dimension == 2:
+            pose[..., 5] = np.arctan2(turn[..., 1, 0], turn[..., 0, 0])
         else:
             from scipy.spatial.transform import Rotation
 
-            pose[ROTATION] = Rotation.from_matrix(turn).as_rotvec()
+            pose[..., ROTATION] = Rotation.from_matrix(turn).as_rotvec()
         if align == "similarity":
-            pose[SCALE] = math.log(max((turn * cross).sum() / (centred**2).sum(), 1e-12))
-    pose[: points.shape[1]] = points.mean(0) - place(pose, reference.mean(0))
+            tiny = 1e-30  # so that a single point has the scale 1
+            pose[..., SCALE] = np.log(((turn * cross).sum((-2, -1)) + tiny) / ((centred**2).sum((-2, -1)) + tiny))
+    pose[..., :dimension] = (theirs - place(pose, ours))[..., 0, :]
     return pose
 
 
 def align_all(shapes: Array, align: str = "similarity") -> tuple[Array, Array]:
     """Generalised Procrustes: the centred mean, at the shapes' usual size and orientation, and each shape's pose."""
-    first = shapes[np.isnan(shapes).sum((1, 2)).argmin()]
+    first, dimension = shapes[np.isnan(shapes).sum((1, 2)).argmin()], shapes.shape[2]
     mean = first - np.nanmean(first, 0)
     for _ in range(50):
-        poses = np.array([procrustes(mean, shape, align) for shape in shapes])
-        update = np.nanmean([unplace(pose, shape) for pose, shape in zip(poses, shapes, strict=True)], 0)
-        usual = np.mean([matrix(pose, mean.shape[1])[:-1, :-1] / math.exp(pose[SCALE]) for pose in poses], 0)
+        poses = procrustes(mean, shapes, align)
+        update = np.nanmean(unplace(poses, shapes), 0)
         update -= update.mean(0)
-        turn = procrustes(update, update @ usual.T, "translation" if align == "translation" else "rigid")
+        axes = place(poses * freedom(3, "rigid") * ~freedom(3, "translation"), np.tile(np.eye(dimension), (len(poses), 1, 1)))
+        turn = procrustes(update, update @ axes.mean(0), "translation" if align == "translation" else "rigid")
         update = place(turn, update) * math.exp(poses[:, SCALE].mean())
         settled = np.allclose(update, mean, rtol=0, atol=1e-7 * radius(update))
         mean = update
         if settled:
             break
-    return mean, np.array([procrustes(mean, shape, align) for shape in shapes])
+    return mean, procrustes(mean, shapes, align)

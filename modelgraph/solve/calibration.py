@@ -40,7 +40,7 @@ def radius95(covariances: Array) -> Array:
     return np.sqrt(trace * (1 - ninth + 1.645 * np.sqrt(ninth)) ** 3)
 
 
-def conformal(scores: Array) -> float:
-    """The bound under which a new score falls with probability `COVERAGE`, or the greatest if there are too few."""
+def conformal(scores: Array, coverage: float = COVERAGE) -> float:
+    """The bound under which a new score falls with that probability, or the greatest if there are too few."""
     scores = np.sort(scores[~np.isnan(scores)])
-    return float(scores[min(int(np.ceil(COVERAGE * (len(scores) + 1))), len(scores)) - 1]) if len(scores) else np.nan
+    return float(scores[min(int(np.ceil(coverage * (len(scores) + 1))), len(scores)) - 1]) if len(scores) else np.nan

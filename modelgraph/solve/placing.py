@@ -39,7 +39,7 @@ def begin(parts: Parts, inputs: Inputs, robust: bool) -> tuple[Case, Array, dict
     found = {name: _find(parts.sources[name], name, inputs, memos[name]) for name in inputs.images}
     placements = {source.frame: np.zeros(POSE) for source in parts.sources.values()}
     claims = {name: compose(found[name].placement, inverse(parts.sources[name].offset)) for name in found}
-    for name in sorted(found, key=lambda name: found[name].score):  # the surest source places its frame
+    for name in sorted(found, key=lambda name: found[name].merit):  # the surest source places its frame
         placements[parts.sources[name].frame] = claims[name]
     state, views, sightings = parts.rest.copy(), {}, {}
     for name, claim in claims.items():

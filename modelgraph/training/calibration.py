@@ -7,7 +7,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.parallel import spread
-from modelgraph.solve.calibration import Calibration, conformal, radius95
+from modelgraph.solve.calibration import COVERAGE, Calibration, conformal, radius95
 from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import SourceModel
 from modelgraph.solve.signals import signals
@@ -15,6 +15,7 @@ from modelgraph.training.rehearsal import Rehearsal
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 FLAGGED = 0.03  # the greatest share of the training cases that may be
+OPTIMISM = 3  # over the cases: held-out ones still shaped the starts and the descriptors, so new ones err this much more
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
 
@@ -32,6 +33,7 @@ def calibrate(rehearsed: Sequence[tuple[Rehearsal, Fit]]) -> dict[str, Calibrati
 
 
 def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]) -> Calibration:
+    misses = misses * (1 + OPTIMISM / len(misses))
     lengths = np.ma.masked_invalid(np.linalg.norm(misses, axis=-1))
     calibration = Calibration(misses.astype(np.float32), np.zeros(0), _norms(told), 0.0)
     doubts = [calibration.doubts(one) for one in told]
@@ -47,7 +49,9 @@ def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]
     totals, counts = squares.sum(0) + POOLED * variance * np.eye(source.dimension), known.sum(0) + POOLED
     # Each miss is judged by the covariance of the other cases, as a new case will be.
     others = (totals - squares) / (counts - known)[..., None, None]
-    factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel())
+    # A case's landmarks err together, so the finite-sample allowance counts cases, not landmarks.
+    coverage = COVERAGE * (1 + 0.3 / len(misses))
+    factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel(), coverage)
     return replace(calibration, covariances=factor**2 * totals / counts[:, None, None])
 
 
@@ -58,7 +62,7 @@ def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
         if np.ptp(values) > 1e-9:
             usual, high = np.percentile(values, [50, 90])
             # The upper tail alone matters, but few cases show too little of it.
-            deviation = max((high - usual) / 1.28, 0.8 * values.std()) * np.sqrt(1 + 10 / len(values))
+            deviation = max((high - usual) / 1.28, 0.8 * values.std()) * (1 + 7 / len(values))
             norms[name] = float(usual), UNUSUAL.get(name, 4) * float(deviation)
     doubts = [
         max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told

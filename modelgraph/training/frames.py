@@ -6,12 +6,12 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.model import ShapeModel
-from modelgraph.shape.pose import SCALE, align_all, procrustes
+from modelgraph.shape.pose import SCALE, align_all, procrustes, unplace
 from modelgraph.solve.parts import NodeModel, Parts, SourceModel
 from modelgraph.spec import Graph
 from modelgraph.training.connections import Truth
 from modelgraph.training.dataset import subjects_of
-from modelgraph.training.sources import SourceTraining, parameters_of, unplaced
+from modelgraph.training.sources import SourceTraining, parameters_of
 
 LEAST_MOVE = 0.3  # of the mean shape's error: the least that a pose is taken to vary
 LEAST_TURN = 0.05  # radians or log size, where that is less
@@ -27,7 +27,7 @@ def in_frames(graph: Graph, sources: dict[str, SourceTraining], cases: list[str]
     models, nodes, states = {}, {}, {}
     for source in sources.values():
         placed = placements[graph.frame_of(source.name)][rows[source.name]]
-        aligned = unplaced(placed, source.points)
+        aligned = unplace(placed, source.points)
         models[source.name] = SourceModel(
             frame=graph.frame_of(source.name),
             units=source.data.units,

@@ -65,7 +65,7 @@ def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled]
         odds[at] = judge.play(rungs)
         settled += [Settled(at.stage, optimised(judge.stage), at.scale, role, odds[at][role]) for role in judge.roles]
     others = [one for one in rehearsals if one not in chosen]
-    others = evenly(others, 3 * judges) if others else []
+    others = evenly(others, 2 * judges) if others else []
     fits += spread(lambda one: _lightened(one.fitter.run(one.inputs, odds)), others, "Calibrating")
     return settled, list(zip([*chosen, *others], fits, strict=True))
 

@@ -29,14 +29,10 @@ FEWEST = {True: FOLDS, False: 3}  # subjects, with images and without
 
 def parameters_of(shape: ShapeModel, points: Array, placements: Array) -> Array:
     """Of (cases, n, d) landmarks in model space. A rigid node keeps its size in the world."""
-    near = np.array([procrustes(shape.mean, one, shape.align) for one in points])
+    near = procrustes(shape.mean, points, shape.align)
     if shape.align == "rigid":
         near[:, SCALE] = -placements[:, SCALE]
     return shape.parameters(points, near)
-
-
-def unplaced(placements: Array, shapes: Array) -> Array:
-    return np.array([unplace(placement, shape) for placement, shape in zip(placements, shapes, strict=True)])
 
 
 class SourceTraining:
@@ -90,7 +86,7 @@ class SourceTraining:
         settings, placements = self.nodes[key].shape, self.poses.copy()
         if settings.align == "rigid":
             placements[:, SCALE] = 0
-        aligned = unplaced(placements, self.points)
+        aligned = unplace(placements, self.points)
         shapes = [aligned[self.shown[key]][:, self.anatomies[key].indices]]
         folds = [self.folds[self.shown[key]]]
         if twin := self.twins.get(key):
@@ -121,7 +117,7 @@ class SourceTraining:
 
     @cached_property
     def aligned(self) -> Array:
-        return unplaced(self.placements, self.points)
+        return unplace(self.placements, self.points)
 
     @cached_property
     def pixel(self) -> float:
