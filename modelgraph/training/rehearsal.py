@@ -19,6 +19,7 @@ from modelgraph.solve.placing import Inputs
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
+NOISE = 0.03  # of the summed error after searches without derivatives; a smaller gain moves no odds
 JUDGES = {"gauss_newton": 36, "simplex": 20, "powell": 10}  # cases
 
 
@@ -88,6 +89,7 @@ class _Judge:
             role: geometric_mean([one.par_odds(role) for one in lowered if role in one.problem.roles] or [1])
             for role in ROLES
         }
+        self.gain = 1 - NOISE * any(one.opaque_terms for one in lowered)
         self.trial = cache(self._trial)
 
     def odds(self, rungs: tuple[int, ...]) -> dict[str, float]:
@@ -110,7 +112,7 @@ class _Judge:
 
         for role in self.roles:
             for step in (-1, 1):
-                while rungs[role] + step in RUNGS and error(**{role: rungs[role] + step}) < error():
+                while rungs[role] + step in RUNGS and error(**{role: rungs[role] + step}) < self.gain * error():
                     rungs[role] += step
         best = tuple(rungs.values())
         for (rehearsal, fit), outcome in zip(self.pairs, self.trial(best)[1], strict=True):
