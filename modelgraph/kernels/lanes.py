@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ("reassoc", "contract", "nsz")
+_intrinsic: Any = intrinsic  # numba's annotations keep the first parameter, which callers do not pass
 
 
 class _Lanes(types.Type):
@@ -42,7 +43,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=_FLAGS)
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """From a contiguous float32 array, counted flat, with no check of bounds."""
 
@@ -52,7 +53,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return (_LANES(array, types.intp), build) if array.dtype == types.float32 and array.layout == "C" else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         builder.store(given[2], _address(context, builder, array, *given[:2]), align=4)
@@ -62,7 +63,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     )
 
 
-@intrinsic
+@_intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
@@ -73,7 +74,7 @@ def splat(_: Any, number: Any) -> Any:
     return _LANES(types.float32), build
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         return _call(builder, "llvm.vector.reduce.fadd.v8f32", ir.FloatType(), ir.FloatType()(0), given[0])
@@ -81,7 +82,7 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(_LANES), build
 
 
-@intrinsic
+@_intrinsic
 def excess(_: Any, first: Any, second: Any) -> Any:
     """max(0, first − |second|)"""
 
@@ -92,7 +93,7 @@ def excess(_: Any, first: Any, second: Any) -> Any:
     return _LANES(_LANES, _LANES), build
 
 
-@intrinsic
+@_intrinsic
 def rolled(_: Any, value: Any, first: Any, step: Any) -> Any:
     """Lane k takes lane (first + step·k) mod 8."""
 
