@@ -59,10 +59,6 @@ class Grid:
         return np.zeros(-(-self.count // 8), np.uint8)
 
 
-def bits_at(bits: Array, nodes: Array) -> Array:
-    return (bits[nodes >> 3] >> (nodes & 7) & 1).astype(bool)
-
-
 @dataclass(frozen=True, eq=False)
 class NodeSet:
     """Nodes of a grid, as sorted runs along its last axis. A run ends before its stop, and within its line."""
