@@ -1,7 +1,6 @@
 """All that can be told of a graph's data without training it."""
 
 from collections.abc import Iterable
-from importlib import import_module
 
 from modelgraph.errors import InputError
 from modelgraph.model.measuring import Layout, Measures, resolve_groups
@@ -35,7 +34,9 @@ def check_data(
 
 def layout_of(graph: Graph, dataset: Dataset) -> Layout:
     if any(graph.sources[name].masks and not source.anatomies for name, source in dataset.sources.items()):
-        dataset = import_module("modelgraph.training.masks").with_points(graph, dataset)
+        from modelgraph.training.masks import with_points
+
+        dataset = with_points(graph, dataset)
     points = {name: next(iter(source.cases.values())).points for name, source in dataset.sources.items()}
     return Layout(
         {key: anatomy_of(graph, key, dataset.sources[graph.source_of(node)]) for key, node in graph.generic.items()},
