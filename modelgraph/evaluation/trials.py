@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from modelgraph.evaluation.outcome import Fold
 from modelgraph.evaluation.scores import score_case
 from modelgraph.evaluation.variants import Variant
 from modelgraph.model import Model, Result
-from modelgraph.model.measuring import Measures
 from modelgraph.model.record import CaseRecord
 from modelgraph.progress import track
 from modelgraph.training.dataset import Dataset, Labelled
@@ -106,14 +104,10 @@ class Scorer:
         graph = self.model.graph
         return {n: graph.path(pattern).replace("{case}", case) for n in sources if (pattern := graph.sources[n].images)}
 
-    @cached_property
-    def _measures(self) -> Measures:
-        return Measures(self.model.graph, self.model.parts, self.model.knowledge.groups)
-
     def _true_measures(self, labelled: Mapping[str, Labelled]) -> dict[str, float]:
         """NaN where a landmark that it reads has no label."""
         points = {name: one.points for name, one in labelled.items() if one.points is not None}
-        return {name: float(value) for name, value in self._measures(points).items()} if points else {}
+        return {name: float(value) for name, value in self.model.measures(points).items()} if points else {}
 
 
 def _errors(result: Result, source: str, truth: Array) -> LandmarkErrors:

@@ -10,7 +10,6 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
-from modelgraph.model.measuring import Measures
 from modelgraph.parallel import serial_blas
 from modelgraph.shapespace import population
 from modelgraph.shapespace.grid import Grid, NodeSet
@@ -99,7 +98,7 @@ class RegionSearch:
             hint = suggest(name, model.graph.regions) or " Add one under `regions`, or by --set."
             raise InputError(f'no region is named "{name}".{hint}')
         self.model, self.region = model, model.graph.regions[name]
-        self.measures = Measures(model.graph, model.parts, model.knowledge.groups)
+        self.measures = model.measures
         self.criterion = self.measures.program.criteria[name]
         self.space = space_of(model, self.region.space)
         most = len(self.space.modes)

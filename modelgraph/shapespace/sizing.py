@@ -8,7 +8,6 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
-from modelgraph.model.measuring import Measures
 from modelgraph.parallel import serial_blas
 from modelgraph.shapespace import population
 from modelgraph.shapespace.space import Probe, Space, space_of
@@ -59,7 +58,7 @@ def cover(model: Model, measure: str, sizes: int, tolerance: float, space: str |
         raise InputError(f"the number of sizes must be from 1 to {MAX_SIZES}, not {sizes}.")
     if not 0 < tolerance < math.inf:
         raise InputError(f"the tolerance must be a number above 0, not {tolerance}.")
-    measures = Measures(model.graph, model.parts, model.knowledge.groups)
+    measures = model.measures
     if (value := measures.program.columns.get(measure)) is None:
         raise InputError(f'no measure is named "{measure}".{suggest(measure, measures.names)}')
     with serial_blas():

@@ -10,7 +10,6 @@ import numpy as np
 from modelgraph.errors import InputError
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.model import Model
-from modelgraph.model.measuring import Measures
 from modelgraph.model.record import CaseRecord
 
 LANDMARKS, CASES = "landmarks.csv", "cases.csv"
@@ -23,7 +22,7 @@ class Tables:
         self.axes = "xyz"[: max(source.dimension for source in sources.values())]
         self.pairs = list(combinations_with_replacement(range(len(self.axes)), 2))
         self.labels = {name: landmark_labels(model, name) for name in sources}
-        self.measures = list(Measures(model.graph, model.parts, model.knowledge.groups).names)
+        self.measures = list(model.measures.names)
         self.imaged = {name: source.dimension for name, source in sources.items() if source.start}
 
     def headers(self) -> dict[str, bytes]:
