@@ -32,7 +32,7 @@ def parts_of(shapes: Array, faces: Array | None = None) -> list[Part]:
         return pieces if len(pieces) <= 4 * MOST_PARTS else [Part(list(range(count)))]
     if not 2 * SMALLEST <= count <= MOST_LANDMARKS:
         return [Part(list(range(count)))]
-    aligned = np.array([unplace(pose, shape) for pose, shape in zip(align_all(shapes)[1], shapes, strict=True)])
+    aligned = unplace(align_all(shapes)[1], shapes)
     parts, first = [], 0
     while first < count and shapes.shape[2] == 2:
         outline = _outline_from(aligned, first)

@@ -132,7 +132,7 @@ def space_of(model: Model, name: str) -> Space:
         columns = np.vstack([piece.columns for piece in pieces.values() if piece.frame == frame])
         if align != "none" and len(columns) > 1:
             poses = align_all(rows[:, columns], align)[1]
-            rows[:, columns] = [unplace(pose, shape) for pose, shape in zip(poses, rows[:, columns], strict=True)]
+            rows[:, columns] = unplace(poses, rows[:, columns])
         if len(frames) > 1:  # their units may differ, and neither should drown the other
             weights[columns] = 1 / (radius(rows[:, columns].mean(0)) or 1)
     mean = rows.mean(0)
@@ -166,7 +166,7 @@ def _training_shapes(model: Model, name: str, pieces: Mapping[str, Piece]) -> tu
 
     def world(leaf: str) -> Array:
         shapes = parts.nodes[leaf].shape.instance(knowledge.states[:, parts.spans[leaf]])
-        return np.array(list(map(place, np.nan_to_num(knowledge.placements[parts.frame(leaf)]), shapes)))
+        return place(np.nan_to_num(knowledge.placements[parts.frame(leaf)]), shapes)
 
     rows = np.zeros((model.cases, sum(piece.columns.size for piece in pieces.values())))
     copies, twins = np.zeros(rows.shape[1]), []
