@@ -1,12 +1,10 @@
 """A picture of a plan: supervisors as boxes, connections as lines, and what each stage does to each node."""
 
 import io
-import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Polygon
 
@@ -14,6 +12,7 @@ from modelgraph.compiler import Plan
 from modelgraph.compiler.explanation import node_summary, roles_in
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
+from modelgraph.report.charts import styled
 from modelgraph.report.graph_layout import Link, links_of, rows_of
 from modelgraph.spec import Connecting, Supervising
 
@@ -52,8 +51,7 @@ def save_graph_picture(plan: Plan, path: str | PathLike[str]) -> None:
 def _rendered(plan: Plan, kind: str) -> bytes:
     out = io.BytesIO()
     bare: Any = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "graph"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+    with styled({"svg.fonttype": "none", "svg.hashsalt": "graph"}):
         figure = _Picture(plan).figure
         figure.savefig(out, format=kind, dpi=min(144, MAX_PIXELS / max(figure.get_size_inches())), metadata=bare)
     return out.getvalue()

@@ -1,8 +1,6 @@
 """Plots of an evaluation."""
 
-import io
 import textwrap
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, pairwise
 from os import PathLike
@@ -20,29 +18,14 @@ from modelgraph.evaluation.cases import CaseScore, known, mean_of
 from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, difference
 from modelgraph.evaluation.statistics import DETECTION_MM
 from modelgraph.io.atomic import replacing
+from modelgraph.report.charts import FAINT, INK, nth_colour, png_bytes, styled
 from modelgraph.report.embedding import without_folders
 from modelgraph.report.tables import p_value
 
-COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#0891b2", "#db2777", "#65a30d", "#78716c")
-INK, FAINT = "#1f2937", "#9ca3af"
 WIDTH = 8.0  # inches
 ALL_PAIRS = 4  # with more graphs than this, only neighbours are joined by a bracket
 MOST_DOTS = 300  # cases drawn one by one beside a box
 MOST_BOXES = 120  # in the plot by node, which keeps the worst nodes
-STYLE: Any = {
-    "text.parse_math": False,  # a dollar sign in a name is text
-    "text.usetex": False,
-    "font.size": 10,
-    "text.color": INK,
-    "axes.edgecolor": FAINT,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.titlelocation": "left",
-    "axes.titleweight": "bold",
-    "grid.color": "#e5e7eb",
-    "legend.frameon": False,
-}
 
 
 class Plot(NamedTuple):
@@ -68,13 +51,11 @@ def write_plots(folder: str | PathLike[str], evaluations: Sequence[Evaluation]) 
 
 
 def draw_plots(evaluations: Sequence[Evaluation]) -> list[Plot]:
-    plots = []
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        for name, figure in figures(evaluations):
-            figure.savefig(png := io.BytesIO(), format="png", dpi=150, metadata={"Software": None})
-            plots.append(Plot(name, figure.axes[0].get_title("left"), png.getvalue()))
-    return plots
+    with styled():
+        return [
+            Plot(name, figure.axes[0].get_title("left"), png_bytes(figure, 150))
+            for name, figure in figures(evaluations)
+        ]
 
 
 def figures(evaluations: Sequence[Evaluation]) -> Iterator[tuple[str, Figure]]:
@@ -99,10 +80,6 @@ def figures(evaluations: Sequence[Evaluation]) -> Iterator[tuple[str, Figure]]:
 
 def _relative(case: CaseScore) -> float:
     return 100 * case.error / case.start_error if case.start_error > 0 else np.nan
-
-
-def _colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
 
 
 def _wrapped(name: str, width: int = 28) -> str:
@@ -146,10 +123,10 @@ def _by_graph(
     names = []
     for y, evaluation in enumerate(evaluations):
         values = known([score(case) for case in evaluation.cases if not case.failed])
-        _box(axes, values, y, 0.44, _colour(y))
+        _box(axes, values, y, 0.44, nth_colour(y))
         if len(values) <= MOST_DOTS:
             jitter = np.random.default_rng(0).uniform(0.28, 0.4, len(values))
-            axes.plot(values, y + jitter, ".", ms=5.5, color=_colour(y), alpha=0.55, mew=0)
+            axes.plot(values, y + jitter, ".", ms=5.5, color=nth_colour(y), alpha=0.55, mew=0)
         if len(values):
             axes.text(np.median(values), y - 0.25, f"{np.median(values):.3g}", ha="center", va="bottom", size=8.5)
         failed = sum(case.failed for case in evaluation.cases)
@@ -175,7 +152,7 @@ def _brackets(axes: Axes, evaluations: Sequence[Evaluation], pairs: Sequence[tup
 
 def _legend(figure: Figure, names: Sequence[str]) -> None:
     if len(names) > 1:
-        patches = [Patch(color=_colour(i)) for i in range(len(names))]
+        patches = [Patch(color=nth_colour(i)) for i in range(len(names))]
         figure.legend(
             patches,
             [_wrapped(name) for name in names],
@@ -200,7 +177,7 @@ def _by_node(evaluations: Sequence[Evaluation], score: Score) -> Figure:
     axes, step = figure.subplots(), 0.8 / max(counts, default=1)
     for y, (name, count) in enumerate(zip(names, counts, strict=True)):
         for place, (i, scores) in enumerate((i, scores) for i, scores in enumerate(values[name]) if scores):
-            _box(axes, known(scores), y + (place - (count - 1) / 2) * step, 0.72 * step, _colour(i))
+            _box(axes, known(scores), y + (place - (count - 1) / 2) * step, 0.72 * step, nth_colour(i))
     _rows(axes, [_wrapped(name) for name in names], title, score.label)
     _legend(figure, [evaluation.name for evaluation in evaluations])
     return figure
@@ -218,7 +195,7 @@ def _detection(evaluations: Sequence[Evaluation]) -> Figure:
         if len(values):
             fitted = mean_of([not case.failed for case in evaluation.cases])
             within = np.searchsorted(np.sort(values), limits, "right") / len(values)
-            axes.plot(limits, 100 * fitted * within, color=_colour(i), lw=1.8)
+            axes.plot(limits, 100 * fitted * within, color=nth_colour(i), lw=1.8)
     axes.set(xlim=(0, limits[-1]), ylim=(0, 101), title="Detection rate")
     axes.set(xlabel="Distance from the label, mm", ylabel="Landmarks within it, %")
     axes.grid(axis="y")
@@ -241,8 +218,8 @@ def _sweep(evaluations: Sequence[Evaluation], score: Score) -> Figure:
     axes = figure.subplots()
     for i, rows in enumerate(lines.values()):
         x, low, median, high = np.array(rows).T
-        axes.fill_between(x, low, high, color=_colour(i), alpha=0.15, lw=0)
-        axes.plot(x, median, "o-", color=_colour(i))
+        axes.fill_between(x, low, high, color=nth_colour(i), alpha=0.15, lw=0)
+        axes.plot(x, median, "o-", color=nth_colour(i))
     axes.set_xticks(range(len(ticks)), [_wrapped(str(tick), 12) for tick in ticks])
     axes.set(xlabel=_wrapped(key, 80), ylabel=score.label, title="Sweep: median and quartiles")
     axes.grid(axis="y")

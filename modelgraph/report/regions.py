@@ -16,7 +16,7 @@ from scipy.ndimage import gaussian_filter
 from skimage.measure import marching_cubes
 
 from modelgraph.arrays import Array
-from modelgraph.report.plots import COLOURS, FAINT, INK
+from modelgraph.report.charts import COLOURS, FAINT, INK, headline
 from modelgraph.report.shapes import lighting, shape_grid
 from modelgraph.shapespace import Cover, Exploration
 
@@ -62,7 +62,7 @@ def slices_figure(found: Exploration) -> Figure:
         _cut(axes, found, modes, through)
         axes.set_title(_at(found, through, named), fontweight="normal", fontsize=9)
     rest = f"\nOtherwise {_at(found, anchor, list(range(3, grid.modes)))}." if grid.modes > 3 else ""
-    figure.suptitle(_heading(found) + rest, x=0.01, ha="left", fontweight="bold", wrap=True)
+    headline(figure, _heading(found) + rest)
     dot: Any = {"color": INK, "marker": "o", "linestyle": "", "markersize": 4}
     keys = [
         Patch(color=_INSIDE, label="meets the criterion"),
@@ -111,7 +111,7 @@ def solid_figure(found: Exploration) -> Figure:
         axes.set(xlim=reach, ylim=reach, zlim=reach, xlabel="mode 1, sd", ylabel="mode 2, sd", zlabel="mode 3, sd")
         axes.set_box_aspect((1, 1, 1), zoom=0.88)
     where = f" at {_at(found, anchor, list(range(3, grid.modes)))}" if grid.modes > 3 else ""
-    figure.suptitle(f"{_heading(found)}\nFrom two sides{where}", x=0.01, ha="left", fontweight="bold", wrap=True)
+    headline(figure, f"{_heading(found)}\nFrom two sides{where}")
     return figure
 
 

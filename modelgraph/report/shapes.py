@@ -1,11 +1,7 @@
 """Pictures of a shape space: its modes, and how well it models its cases."""
 
-import warnings
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -14,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from modelgraph.arrays import Array
-from modelgraph.io.atomic import replacing
-from modelgraph.report.plots import COLOURS, FAINT, STYLE
+from modelgraph.report.charts import COLOURS, FAINT, headline, nth_colour
 from modelgraph.shapespace.quality import Quality
 from modelgraph.shapespace.space import Piece, Space
 
@@ -25,12 +20,6 @@ BONE = "#ece4d4"
 # Rows: rightward and downward on the page, and toward the viewer. RAS is seen from the front and from the right.
 _VIEWS = np.array([[[-1, 0, 0], [0, 0, -1], [0, 1, 0]], [[0, 1, 0], [0, 0, -1], [1, 0, 0]]])
 _LIGHT = np.array([-0.35, -0.45, 0.82])
-
-
-def save_figure(path: Path, draw: Callable[..., Figure], *arguments: Any) -> None:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(), replacing(path) as draft:
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw(*arguments).savefig(draft, format="png", dpi=130, metadata={"Software": None})
 
 
 class ShapeDrawing:
@@ -83,7 +72,7 @@ def _surface(axes: Axes, corners: Array, tints: Array) -> None:
 
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:
     for number, anatomy in enumerate(piece.anatomies.values()):
-        colour, own = COLOURS[number % len(COLOURS)], anatomy.indices
+        colour, own = nth_colour(number), anatomy.indices
         for run in anatomy.outlines:
             run = own[np.append(run, run[0]) if anatomy.closed else run]
             axes.plot(*rest[run, :2].T, color=FAINT, linewidth=0.7, zorder=1)
@@ -112,7 +101,7 @@ def shape_grid(space: Space, shapes: list[Mapping[str, Array]], titles: list[str
         axes.set_title(caption, loc="center", fontweight="normal", fontsize=10)
     solid = any(piece.faces is not None for piece in space.pieces.values())
     legend = "Orange: far from the mean shape" if solid else "Grey: the mean shape"
-    figure.suptitle(f"{title}. {legend}.", x=0.01, ha="left", fontweight="bold", wrap=True)
+    headline(figure, f"{title}. {legend}.")
     return figure
 
 

@@ -1,9 +1,7 @@
 """Pictures of a topology model: its cases before and after alignment, and what its modes do to the landmarks."""
 
-import warnings
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -11,11 +9,10 @@ from matplotlib.figure import Figure
 
 from modelgraph.arrays import Array
 from modelgraph.connections.topology import Topology
-from modelgraph.io.atomic import replacing
 from modelgraph.kernels.pose import POSE
 from modelgraph.model import Model
+from modelgraph.report.charts import FAINT, headline, nth_colour, save_figure
 from modelgraph.report.modes import Mode, Space, spaces
-from modelgraph.report.plots import COLOURS, FAINT, STYLE
 from modelgraph.training.connections import Samples, Truth
 
 MOST_CASES = 200
@@ -30,16 +27,12 @@ def write_topology(folder: Path, model: Model, node: str, prefix: str = "") -> l
     connection = model.parts.connections.get(node)
     if not connection or not isinstance(topology := connection.scheme, Topology) or not len(topology.kinds):
         return []
-    name, paths = "".join(c if c.isalnum() or c in "-_" else "_" for c in node), []
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figures = {"alignment": _alignment(topology, node, *topologies(model, node))}
-        if (space := next(space for space in spaces(model) if space.name == node)).modes:
-            figures["traces"] = _traces(model, space)
-        for kind, figure in figures.items():
-            paths.append(Path(folder, f"{prefix}{name}_{kind}.png"))
-            with replacing(paths[-1]) as draft:
-                figure.savefig(draft, format="png", dpi=130, metadata={"Software": None})
+    name = "".join(c if c.isalnum() or c in "-_" else "_" for c in node)
+    paths = [Path(folder, f"{prefix}{name}_alignment.png")]
+    save_figure(paths[0], _alignment, topology, node, *topologies(model, node))
+    if (space := next(space for space in spaces(model) if space.name == node)).modes:
+        paths.append(Path(folder, f"{prefix}{name}_traces.png"))
+        save_figure(paths[1], _traces, model, space)
     return paths
 
 
@@ -62,13 +55,13 @@ def _alignment(topology: Topology, node: str, before: Array, after: Array) -> Fi
     names = [pose[kind] if kind < POSE else f"shape mode {kind - POSE + 1}" for kind in topology.kinds]
     pairs = [(axis, (axis + 1) % len(names)) for axis in range(0, len(names), 2)][:4]
     figure = Figure((8, 3.1 * len(pairs) + 1), layout="constrained")
-    figure.suptitle(f"{node}: {len(before)} cases, {topology.align} alignment", x=0.01, ha="left", weight="bold")
+    headline(figure, f"{node}: {len(before)} cases, {topology.align} alignment", wrap=False)
     grid = figure.subplots(len(pairs), 2, sharex="row", sharey="row", squeeze=False)
     for row, pair in zip(grid, pairs, strict=True):
         for axes, points in zip(row, (before[..., pair], after[..., pair]), strict=True):
             axes.add_collection(LineCollection(list(points), colors=FAINT, linewidths=0.4, alpha=0.4))
             for index, own in enumerate(points.swapaxes(0, 1)):
-                axes.plot(*own.T, "o", ms=3, color=COLOURS[index % len(COLOURS)])
+                axes.plot(*own.T, "o", ms=3, color=nth_colour(index))
             axes.set_xlabel(names[pair[0]])
         row[0].set_ylabel(names[pair[1]])
         row[0].yaxis.set_inverted(names[pair[1]] == "y" and not solid)
@@ -101,7 +94,7 @@ def _traces(model: Model, space: Space) -> Figure:
     rows, shape = -(-len(space.modes) // columns), np.clip(np.ptp(mean[:, 1]) / (np.ptp(mean[:, 0]) + 1e-9), 0.5, 1.5)
     figure = Figure((max(3.2 * columns, 7), rows * (3.1 * shape + 0.4) + 0.8), layout="constrained")
     title = f"{space.name}: the landmarks as each mode runs from −3 to 3 standard deviations"
-    figure.suptitle(title, x=0.01, ha="left", weight="bold")
+    headline(figure, title, wrap=False)
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, mode in zip(grid, space.modes, strict=False):
         moves = np.insert(mode.moves, np.searchsorted(space.knots, 0), 0, axis=0)

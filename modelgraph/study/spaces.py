@@ -71,7 +71,7 @@ class Folder:
 
 def write_exploration(path: Path, found: Exploration) -> None:
     from modelgraph.report import regions
-    from modelgraph.report.shapes import save_figure
+    from modelgraph.report.charts import save_figure
 
     folder, summary = Folder(path, found.name, found.space), found.summary()
     for number, (one, entry) in enumerate(zip(found.largest, summary["representatives"], strict=True), 1):
@@ -85,8 +85,8 @@ def write_exploration(path: Path, found: Exploration) -> None:
 
 
 def write_cover(path: Path, found: Cover) -> None:
+    from modelgraph.report.charts import save_figure
     from modelgraph.report.regions import cover_figure
-    from modelgraph.report.shapes import save_figure
 
     folder = Folder(path, f"cover_{found.measure}", found.space)
     folder.write_json(found.summary())
@@ -94,7 +94,8 @@ def write_cover(path: Path, found: Cover) -> None:
 
 
 def write_space(path: Path, model: Model, space: Space, quality: Quality, samples: int = 0) -> None:
-    from modelgraph.report.shapes import modes_figure, quality_figure, save_figure
+    from modelgraph.report.charts import save_figure
+    from modelgraph.report.shapes import modes_figure, quality_figure
     from modelgraph.report.topology import write_topology
 
     folder = Folder(path, space.name, space)
