@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from modelgraph.arrays import Array
 from modelgraph.connections.topology import Topology
+from modelgraph.io.names import file_name
 from modelgraph.kernels.pose import POSE
 from modelgraph.model import Model
 from modelgraph.report.charts import FAINT, headline, nth_colour, save_figure
@@ -27,7 +28,7 @@ def write_topology(folder: Path, model: Model, node: str, prefix: str = "") -> l
     connection = model.parts.connections.get(node)
     if not connection or not isinstance(topology := connection.scheme, Topology) or not len(topology.kinds):
         return []
-    name = "".join(c if c.isalnum() or c in "-_" else "_" for c in node)
+    name = file_name(node)
     paths = [Path(folder, f"{prefix}{name}_alignment.png")]
     save_figure(paths[0], _alignment, topology, node, *topologies(model, node))
     if (space := next(space for space in spaces(model) if space.name == node)).modes:

@@ -13,11 +13,11 @@ import yaml
 from modelgraph.errors import InputError, refuse
 from modelgraph.evaluation.cases import mean_of
 from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
+from modelgraph.io.names import file_name
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.report.page import write_report
 from modelgraph.report.plots import write_plots
 from modelgraph.study.folder import OutputFolder
-from modelgraph.study.formats import file_name
 from modelgraph.study.results import REPORT
 
 SUMMARY = "summary.json"

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
 from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.io.names import file_name
 from modelgraph.model import Model, Result
 from modelgraph.study.tables import landmark_labels
 
@@ -49,12 +49,6 @@ def _of_kind(model: Model, case: str, present: list[str], kind: str) -> Iterator
             yield f"{stem}.png", partial(_overlay, model, source)
         elif kind == "masks" and _labels(model, source):
             yield f"{stem}.png" if part.dimension == 2 else f"{stem}.nii.gz", partial(_mask, model, source)
-
-
-def file_name(name: str) -> str:
-    """A name from a graph as one harmless part of a path. Different names stay different."""
-    escaped = "".join(c if c.isalnum() else quote(c, safe=" =(),") for c in name)
-    return "%2E" + escaped[1:] if escaped.startswith(".") else escaped
 
 
 def rendered(writers: dict[str, Writer], result: Result, case: str) -> dict[str, bytes]:

@@ -14,6 +14,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
 from modelgraph.io.landmarks import Landmarks, read_landmarks
 from modelgraph.io.meshes import write_mesh
+from modelgraph.io.names import file_name
 from modelgraph.io.spreadsheet import write_table
 from modelgraph.model import Model
 from modelgraph.model.inputs import is_mirrored
@@ -22,7 +23,6 @@ from modelgraph.shape.completion import completed
 from modelgraph.shapespace import Cover, Exploration, Space
 from modelgraph.shapespace.quality import Quality
 from modelgraph.shapespace.space import Piece
-from modelgraph.study.formats import file_name
 
 
 def json_text(summary: Mapping[str, object]) -> str:
