@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from modelgraph.arrays import Array
 from modelgraph.report.charts import COLOURS, FAINT, headline, nth_colour
+from modelgraph.shape.outlines import traced
 from modelgraph.shapespace.quality import Quality
 from modelgraph.shapespace.space import Piece, Space
 
@@ -73,10 +74,9 @@ def _surface(axes: Axes, corners: Array, tints: Array) -> None:
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:
     for number, anatomy in enumerate(piece.anatomies.values()):
         colour, own = nth_colour(number), anatomy.indices
-        for run in anatomy.outlines:
-            run = own[np.append(run, run[0]) if anatomy.closed else run]
-            axes.plot(*rest[run, :2].T, color=FAINT, linewidth=0.7, zorder=1)
-            axes.plot(*points[run, :2].T, color=colour, linewidth=1.5)
+        for run in traced(anatomy.outlines, anatomy.closed):
+            axes.plot(*rest[own[run], :2].T, color=FAINT, linewidth=0.7, zorder=1)
+            axes.plot(*points[own[run], :2].T, color=colour, linewidth=1.5)
         if not len(anatomy.outlines):
             axes.plot(*np.stack([rest[own, :2], points[own, :2]]).transpose(2, 0, 1), color=FAINT, linewidth=0.8)
             axes.scatter(

@@ -14,6 +14,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.model import Model
 from modelgraph.report.charts import FAINT, headline, nth_colour, save_figure
 from modelgraph.report.modes import Mode, Space, spaces
+from modelgraph.shape.outlines import traced
 from modelgraph.training.connections import Samples, Truth
 
 MOST_CASES = 200
@@ -87,9 +88,9 @@ def _traces(model: Model, space: Space) -> Figure:
         mean[own] -= [mean[own, 0].min() - edge, mean[own, 1].mean()]
         edge += 1.25 * np.ptp(mean[own, 0])
     outlines = [
-        first + (np.append(run, run[0]) if node.anatomy.closed else run)
+        first + run
         for node, first in zip(nodes, firsts, strict=False)
-        for run in node.anatomy.outlines
+        for run in traced(node.anatomy.outlines, node.anatomy.closed)
     ]
     columns = min(COLUMNS, len(space.modes))
     rows, shape = -(-len(space.modes) // columns), np.clip(np.ptp(mean[:, 1]) / (np.ptp(mean[:, 0]) + 1e-9), 0.5, 1.5)

@@ -7,10 +7,14 @@ import numpy as np
 from modelgraph.arrays import Array
 
 
+def traced(outlines: Sequence[Array], closed: bool) -> list[Array]:
+    """Each outline's indices in the order of a pen, which returns to the start of a closed one."""
+    return [np.append(run, run[0]) if closed else run for run in outlines]
+
+
 def links(outlines: Sequence[Array], closed: bool) -> Array:
     """(m, 2): the indices of the ends of each straight piece."""
-    runs = [np.append(run, run[0]) if closed else run for run in outlines]
-    return np.concatenate([np.c_[run[:-1], run[1:]] for run in runs])
+    return np.concatenate([np.c_[run[:-1], run[1:]] for run in traced(outlines, closed)])
 
 
 def segments(points: Array, outlines: Sequence[Array], closed: bool) -> Array:
