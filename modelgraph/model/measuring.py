@@ -10,7 +10,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.model.calculation import Calculation, reads_of
-from modelgraph.shape.geometry import is_closed
+from modelgraph.shape.geometry import has_volume
 from modelgraph.solve.parts import Anatomy, Parts
 from modelgraph.spec import Graph
 from modelgraph.spec.functions import Pick, Value
@@ -93,7 +93,7 @@ def _pick(name: str, anatomy: Anatomy) -> Pick:
     forms = {
         "length": len(anatomy.outlines) > 0,
         "area": faces is not None or (len(anatomy.outlines) > 0 and anatomy.closed),
-        "volume": faces is not None and is_closed(faces),
+        "volume": faces is not None and has_volume(faces),
     }
     return Pick(anatomy.source, tuple(anatomy.indices.tolist()), name, frozenset(f for f in forms if forms[f]))
 

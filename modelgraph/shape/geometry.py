@@ -148,7 +148,7 @@ def over_faces(shapes: Array, faces: Array, enclosed: bool) -> Array:
     return out
 
 
-def is_closed(faces: Array) -> bool:
+def has_volume(faces: Array) -> bool:
     """Whether every edge is run as often one way as the other, so that the faces enclose a volume."""
     starts, ends = faces.astype(np.int64).ravel(), np.roll(faces, 1, axis=1).astype(np.int64).ravel()
     return np.array_equal(np.sort(starts << 32 | ends), np.sort(ends << 32 | starts))
