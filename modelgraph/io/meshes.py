@@ -15,6 +15,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, require
 from modelgraph.io.atomic import replacing
+from modelgraph.io.text import reading
 from modelgraph.io.vtk import read_vtk, vtk_bytes
 
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".vtk")
@@ -27,18 +28,12 @@ Mesh = tuple[Array, Sequence[Sequence[int]] | Array]
 def read_mesh(path: Path) -> tuple[Array, Array | None]:
     """(n, 3) vertices, and (m, 3) triangles if there are any. A file that says it is LPS becomes RAS."""
     suffix = _suffix(path)
-    try:
+    with reading(path, suffix[1:].upper()):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a mesh file may have at most {MAX_BYTES:,} bytes.")
         data = path.read_bytes()
         vertices, polygons = {".ply": _ply, ".stl": _stl, ".obj": _obj, ".vtk": read_vtk}[suffix](data)
         points, faces = np.array(vertices, float), _triangles(polygons)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
-    except InputError:
-        raise
-    except Exception as error:  # trimesh raises many kinds
-        raise InputError(f"{path}: cannot be read as {suffix[1:].upper()}: {str(error).rstrip('.!')}.") from error
     if points.ndim != 2 or points.shape[1] != 3 or not len(points):
         raise InputError(f"{path}: has no vertices of three coordinates.")
     if not np.isfinite(points).all():

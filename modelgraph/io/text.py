@@ -20,7 +20,7 @@ def reading(path: Path, what: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
         cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
-        raise InputError(f"{path}: cannot be read as {what}: {cause.rstrip('.') or type(error).__name__}.") from error
+        raise InputError(f"{path}: cannot be read as {what}: {cause.rstrip('.!') or type(error).__name__}.") from error
 
 
 def read_text(path: Path) -> str:
