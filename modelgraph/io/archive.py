@@ -121,10 +121,13 @@ def _header(path: Path, archive: zipfile.ZipFile) -> bytes:
     return text
 
 
+def checksums(archive: zipfile.ZipFile) -> list[tuple[str, int, int]]:
+    return [(member.filename, member.file_size, member.CRC) for member in archive.infolist()]
+
+
 def _seal(archive: zipfile.ZipFile) -> bytes:
     """Of every member's checksum. A zip tool renews those when it changes a member, but not this."""
-    members = [(member.filename, member.file_size, member.CRC) for member in archive.infolist()]
-    return hashlib.sha256(json.dumps(members).encode()).hexdigest().encode()
+    return hashlib.sha256(json.dumps(checksums(archive)).encode()).hexdigest().encode()
 
 
 def _limit(path: Path, archive: zipfile.ZipFile) -> None:

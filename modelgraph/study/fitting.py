@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.io.archive import checksums
 from modelgraph.io.cases import suggest_case
 from modelgraph.model import Model, load_model
 from modelgraph.model.inputs import Spacing
@@ -186,5 +187,5 @@ def _check_named(found: Found, results: Results, pins: Pins, exclude: Mapping[st
 def _identity(model_file: Location, model: Model) -> str:
     """The archive lists a checksum of each array, so the file need not be read twice."""
     with zipfile.ZipFile(model_file) as archive:
-        members = [(member.filename, member.file_size, member.CRC) for member in archive.infolist()]
+        members = checksums(archive)
     return hashlib.sha256(json.dumps([LAYOUT, members, model.graph.as_mapping()], sort_keys=True).encode()).hexdigest()
