@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -45,7 +45,11 @@ def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
     return csv_text(rows).encode("utf-8", "backslashreplace")  # a file's name need not be Unicode
 
 
+def csv_lines(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Iterator[bytes]:
+    return (csv_bytes([row]) for row in chain([header], rows))
+
+
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Whole or not at all."""
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(csv_bytes([row]) for row in chain([header], rows))
+        file.writelines(csv_lines(header, rows))

@@ -14,7 +14,7 @@ from modelgraph.errors import InputError, refuse
 from modelgraph.evaluation.cases import mean_of
 from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
 from modelgraph.io.names import file_name
-from modelgraph.io.spreadsheet import csv_bytes
+from modelgraph.io.spreadsheet import csv_lines
 from modelgraph.report.page import write_report
 from modelgraph.report.plots import write_plots
 from modelgraph.study.folder import OutputFolder
@@ -48,7 +48,7 @@ def write_evaluations(folder: OutputFolder, evaluations: Sequence[Evaluation]) -
         folder.remove(name)
     bodies = [chain.from_iterable(map(rows, evaluations)) for rows in (_error_rows, _score_rows, _measure_rows)]
     for (name, header), body in zip(_HEADERS.items(), [*bodies, _fold_rows(evaluations)], strict=True):
-        folder.put(name, (csv_bytes([row]) for row in chain([header], body)))
+        folder.put(name, csv_lines(header, body))
     folder.put(SUMMARY, [json.dumps(summaries(evaluations), indent=2).encode()])
     for one in evaluations:
         text = yaml.safe_dump(one.graph.as_mapping(), sort_keys=False, default_flow_style=None, allow_unicode=True)

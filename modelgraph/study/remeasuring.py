@@ -11,7 +11,7 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
 from modelgraph.io.landmarks import Landmarks, read_landmark_table
-from modelgraph.io.landmarks.tables import axis_columns, is_long, whole
+from modelgraph.io.landmarks.tables import axis_columns, is_from_fit, is_long, whole
 from modelgraph.io.meshes import MESH_SUFFIXES
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.io.table import Table, heading, read_table
@@ -113,7 +113,7 @@ def _read(graph: Graph, model: Model | None, path: Path) -> dict[str, dict[str, 
     names = list(dict.fromkeys(graph.source_of(node) for node in graph.generic.values()))
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
         table = read_table(path, is_long)
-        if {"case", "source", "node", "landmark"} <= set(table.header):
+        if is_from_fit(table):
             sources = table.texts(table.column("source"))
             for row, name in enumerate(sources):
                 if name not in graph.sources:

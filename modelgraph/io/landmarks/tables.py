@@ -52,6 +52,10 @@ def is_long(header: Sequence[str]) -> bool:
     return {"x", "y"} <= {match["axis"] for name in header if (match := _LONG.fullmatch(name))}
 
 
+def is_from_fit(table: Table) -> bool:
+    return {"case", "source", "node", "landmark"} <= set(table.header)
+
+
 def axis_columns(table: Table) -> tuple[list[int], str | None]:
     """A long table's x, y and perhaps z, and the units that their headings name."""
     found = sorted((m["axis"], i, m["units"]) for i, name in enumerate(table.header) if (m := _LONG.fullmatch(name)))
@@ -140,7 +144,7 @@ def _wide(table: Table, many: bool) -> dict[str, Landmarks]:
 
 
 def _long(table: Table, many: bool, source: str | None) -> dict[str, Landmarks]:
-    ours = {"case", "source", "node", "landmark"} <= set(table.header)
+    ours = is_from_fit(table)
     sources = table.texts(table.column("source"))
     if source in sources:
         table = table.only(name == source for name in sources)
