@@ -59,9 +59,14 @@ def _score_masks(model: Model, result: Result, source: str, mask: Image) -> dict
     return scores
 
 
-def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> NodeScore:
+def point_errors(found: Array, truth: Array, image: Image) -> tuple[Array, Array]:
+    """In the user's coordinates, and in mm. The second are NaN if the image has no spacing."""
     in_world = np.linalg.norm(image.to_world(found) - image.to_world(truth), axis=1)
-    score = NodeScore(np.linalg.norm(found - truth, axis=1), in_world * (1 if image.units == "mm" else np.nan))
+    return np.linalg.norm(found - truth, axis=1), in_world * (1 if image.units == "mm" else np.nan)
+
+
+def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> NodeScore:
+    score = NodeScore(*point_errors(found, truth, image))
     if (cells := cells_of(anatomy)) is None or np.isnan(truth + found).any():
         return score
     if cells.shape[1] == 3:

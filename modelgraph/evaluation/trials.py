@@ -12,7 +12,7 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.evaluation.cases import CaseScore, LandmarkErrors
 from modelgraph.evaluation.outcome import Fold
-from modelgraph.evaluation.scores import score_case
+from modelgraph.evaluation.scores import point_errors, score_case
 from modelgraph.evaluation.variants import Variant
 from modelgraph.model import Model, Result
 from modelgraph.model.record import CaseRecord
@@ -111,11 +111,5 @@ class Scorer:
 
 
 def _errors(result: Result, source: str, truth: Array) -> LandmarkErrors:
-    found, image = result.sources[source], result.images[source]
-    in_world = np.linalg.norm(image.to_world(found.landmarks) - image.to_world(truth), axis=1)
-    return LandmarkErrors(
-        np.linalg.norm(found.landmarks - truth, axis=1),
-        in_world * (1 if image.units == "mm" else np.nan),
-        np.linalg.norm(result.stages[0].landmarks[source] - truth, axis=1),
-        found.radius95,
-    )
+    found, start = result.sources[source], np.linalg.norm(result.stages[0].landmarks[source] - truth, axis=1)
+    return LandmarkErrors(*point_errors(found.landmarks, truth, result.images[source]), start, found.radius95)
