@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from modelgraph.cli.terminal import print_table
+from modelgraph.evaluation.columns import Columns, Row, tabulated
 
 Figures = Mapping[str, Any]
-Columns = Mapping[str, tuple[str, str]]
-"""For each figure's key, its heading and format."""
 
 _ERRORS = {key: (key, ".2f") for key in ("mean", "median", "p95", "worst", "start")}
 _OUTLINES = {"curve": ("curve", ".2f"), "hausdorff": ("Hausdorff", ".2f"), "dice": ("Dice", ".3f")}
@@ -28,7 +27,7 @@ def print_figures(graphs: Sequence[Figures]) -> None:
     units = " or ".join(dict.fromkeys(one["units"] for one in graphs))
     whole = [([one["graph"]], one) for one in graphs]
 
-    def inner(key: str) -> list[tuple[list[str], Figures]]:
+    def inner(key: str) -> list[Row]:
         names = dict.fromkeys(name for one in graphs for name in one[key])
         return [([name, one["graph"]], one[key][name]) for name in names for one in graphs if name in one[key]]
 
@@ -47,15 +46,9 @@ def print_figures(graphs: Sequence[Figures]) -> None:
     _section("Wilcoxon's signed-rank test", ["graph", "against"], tests, _TESTS)
 
 
-def _section(title: str, keys: list[str], rows: Sequence[tuple[list[str], Figures]], columns: Columns) -> None:
-    """Columns that no row has are left out, and so is a table with none."""
-    shown = {key: column for key, column in columns.items() if any(key in figures for _, figures in rows)}
-    if not shown:
-        return
-    cells = [
-        [*names, *("-" if figures.get(key) is None else format(figures[key], form) for key, (_, form) in shown.items())]
-        for names, figures in rows
-    ]
-    print(title)
-    print_table([*keys, *(heading for heading, _ in shown.values())], cells, len(keys))
-    print()
+def _section(title: str, keys: list[str], rows: Sequence[Row], columns: Columns) -> None:
+    header, cells = tabulated(keys, rows, columns, "-")
+    if cells:
+        print(title)
+        print_table(header, cells, len(keys))
+        print()

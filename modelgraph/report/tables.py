@@ -1,40 +1,40 @@
 """An evaluation's figures, as tables of text."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from modelgraph.evaluation.columns import Columns, Row, tabulated
 from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, differences
 from modelgraph.evaluation.statistics import DETECTION_MM
 from modelgraph.report.embedding import without_folders
 
-# A summary's key, the column's heading, and the format.
-ERRORS = [
-    ("mean", "Mean", ".2f"),
-    ("median", "Median", ".2f"),
-    ("p95", "95th percentile", ".2f"),
-    ("worst", "Worst", ".2f"),
-    ("start", "At the start", ".2f"),
-    ("curve", "To the curve", ".2f"),
-    ("hausdorff", "Hausdorff", ".2f"),
-    ("dice", "Dice", ".3f"),
-]
-RATES = [
-    ("mean_mm", "Mean, mm", ".2f"),
-    *((f"within_{limit}_mm", f"Within {limit} mm", ".1%") for limit in DETECTION_MM),
-    ("radius95_coverage", "Within radius95", ".1%"),
-]
-COUNTS = [("cases", "Cases", "d"), ("failed", "Failed", "d"), ("review", "For review", ".1%")]
-MEASURES = [
-    ("unit", "Unit", ""),
-    ("cases", "Cases", "d"),
-    ("blank", "Left blank", "d"),
-    ("error", "Mean absolute error", ".3g"),
-    ("bias", "Bias", "+.3g"),
-    ("worst", "Worst", ".3g"),
-    ("coverage", "Inside the 95% interval", ".1%"),
-]
+ERRORS = {
+    "mean": ("Mean", ".2f"),
+    "median": ("Median", ".2f"),
+    "p95": ("95th percentile", ".2f"),
+    "worst": ("Worst", ".2f"),
+    "start": ("At the start", ".2f"),
+    "curve": ("To the curve", ".2f"),
+    "hausdorff": ("Hausdorff", ".2f"),
+    "dice": ("Dice", ".3f"),
+}
+RATES = {
+    "mean_mm": ("Mean, mm", ".2f"),
+    **{f"within_{limit}_mm": (f"Within {limit} mm", ".1%") for limit in DETECTION_MM},
+    "radius95_coverage": ("Within radius95", ".1%"),
+}
+COUNTS = {"cases": ("Cases", "d"), "failed": ("Failed", "d"), "review": ("For review", ".1%")}
+MEASURES = {
+    "unit": ("Unit", ""),
+    "cases": ("Cases", "d"),
+    "blank": ("Left blank", "d"),
+    "error": ("Mean absolute error", ".3g"),
+    "bias": ("Bias", "+.3g"),
+    "worst": ("Worst", ".3g"),
+    "coverage": ("Inside the 95% interval", ".1%"),
+}
 
 
 class Table(NamedTuple):
@@ -52,14 +52,14 @@ def tables(evaluations: Sequence[Evaluation]) -> list[Table]:
     }
     graphs = [([name], summary) for (name, _), summary in summaries.items()]
 
-    def by(key: str) -> list[tuple[list[str], Any]]:
+    def by(key: str) -> list[Row]:
         rows = [([item, *name], figures) for name, summary in graphs for item, figures in summary[key].items()]
         return sorted(rows, key=lambda row: row[0][0])
 
     units = " and ".join(dict.fromkeys(evaluation.units for evaluation in evaluations))
     about = f"Over the cases that were fitted, in {units}. A case's error is the mean over its landmarks."
     every = [
-        _table("Errors", about, ["Graph"], graphs, COUNTS + ERRORS),
+        _table("Errors", about, ["Graph"], graphs, COUNTS | ERRORS),
         _table("Detection", "Shares of the landmarks. A failed case counts as a miss.", ["Graph"], graphs, RATES),
         _differences(evaluations),
         _table("Measures", "Against the same measure on the labels.", ["Measure", "Graph"], by("measures"), MEASURES),
@@ -71,19 +71,8 @@ def tables(evaluations: Sequence[Evaluation]) -> list[Table]:
     return [table for table in every if table.rows]
 
 
-def _table(
-    title: str,
-    note: str,
-    labels: list[str],
-    rows: Sequence[tuple[list[str], Mapping[str, Any]]],
-    columns: Sequence[tuple[str, str, str]],
-) -> Table:
-    columns = [column for column in columns if any(column[0] in figures for _, figures in rows)]
-    cells = [
-        [*names, *(format(figures[key], form) if key in figures else "" for key, _, form in columns)]
-        for names, figures in rows
-    ]
-    return Table(title, note, len(labels), [*labels, *(heading for _, heading, _ in columns)], cells if columns else [])
+def _table(title: str, note: str, labels: list[str], rows: Sequence[Row], columns: Columns) -> Table:
+    return Table(title, note, len(labels), *tabulated(labels, rows, columns, ""))
 
 
 def p_value(p: float) -> str:
