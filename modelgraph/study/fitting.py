@@ -6,15 +6,13 @@ import logging
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.errors import refuse
 from modelgraph.io.archive import checksums
 from modelgraph.io.cases import suggest_case
 from modelgraph.model import Model, load_model
@@ -24,12 +22,12 @@ from modelgraph.study.finding import Found, find_images
 from modelgraph.study.folder import output_folder
 from modelgraph.study.formats import checked_kinds
 from modelgraph.study.results import LEGEND, REPORT, Results
+from modelgraph.study.tasks import Pins, chosen_cases, tasks_for
 from modelgraph.study.work import Job, Task
 from modelgraph.workers import in_processes
 
 LAYOUT = 1  # of the ledger and the tables. Results in another layout count as another model's.
 Location = str | PathLike[str]
-Pins = Mapping[str, Mapping[Any, Sequence[float]]]
 
 
 class Tally(NamedTuple):
@@ -72,7 +70,7 @@ def fit_study(
     else:
         items = [images] if isinstance(images, str | PathLike) else images
         found = find_images(model, [os.fspath(item) for item in items], {}, output)
-    tasks = _tasks(model, _chosen(found, cases), pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}))
+    tasks = tasks_for(model, chosen_cases(found, cases), pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}))
     given = [option for option, value in [("--pin", pins), ("--exclude", exclude)] if value is not None]
 
     with output_folder(output, "fit", overwrite) as folder:
@@ -112,64 +110,6 @@ def _fit_all(results: Results, pending: list[Task], jobs: int | None, scheduler:
     finally:
         results.write_tables()
     return dict(sorted(failures.items()))
-
-
-def _chosen(found: Found, cases: Iterable[str] | None) -> Found:
-    if cases is None:
-        return found
-    chosen = {case: found.get(case, {}) for case in sorted(map(str, cases))}
-    if not any(chosen.values()):
-        raise InputError(
-            f'--cases: none of its {len(chosen)} names has an image. Those are like "{next(iter(found))}".'
-        )
-    return chosen
-
-
-def _tasks(
-    model: Model,
-    found: Found,
-    pins: Pins,
-    exclude: Mapping[str, Iterable[str]],
-    spacing: Spacing | None,
-    kinds: list[str],
-) -> list[Task]:
-    """A fault in a pin or an exclusion is refused here, where it cannot yet replace a case's good result."""
-    sizes = None if spacing is None else np.ravel(spacing).astype(float).tolist()
-    for dimension in {model.parts.sources[source].dimension for paths in found.values() for source in paths}:
-        if sizes is not None and (len(sizes) not in (1, dimension) or not all(0 < size < np.inf for size in sizes)):
-            raise InputError(f"--spacing: give one number above 0, or {dimension} of them, not {sizes}.")
-    tasks, faults = [], []
-    for case, paths in found.items():
-        try:
-            fixed = sorted(_pin(model, key, point, list(paths)) for key, point in pins.get(case, {}).items() if paths)
-            tasks.append(Task(case, paths, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds))
-        except InputError as error:
-            faults.append(f'case "{case}": {error}')
-    refuse(faults)
-    return tasks
-
-
-def _pin(model: Model, key: Any, point: Sequence[float], present: list[str]) -> list[Any]:
-    source, index = model._landmark(_in_source(model, *key) if _names_node(key) else key, present)
-    if np.shape(point) != (dimension := model.parts.sources[source].dimension,) or not np.isfinite(point).all():
-        raise InputError(f"the pin of landmark {index} must be {dimension} numbers, not {point}.")
-    return [source, index, [float(value) for value in point]]
-
-
-def _names_node(key: Any) -> bool:
-    return isinstance(key, tuple) and len(key) == 3
-
-
-def _in_source(model: Model, source: str, node: str, landmark: int | str) -> tuple[str, int | str]:
-    """A pin copied from landmarks.csv, where a node made from masks counts its own landmarks."""
-    if node not in model.parts.nodes:
-        raise InputError(f'no generic node is named "{node}".{suggest(node, model.parts.nodes)}')
-    anatomy = model.parts.nodes[node].anatomy
-    if not model.graph.generic[node].label:
-        return source or anatomy.source, landmark
-    if landmark not in range(len(anatomy.indices)):
-        raise InputError(f'"{node}" has landmarks 0 to {len(anatomy.indices) - 1}, but not {landmark!r}.')
-    return source or anatomy.source, int(anatomy.indices[int(landmark)])
 
 
 def _check_named(found: Found, results: Results, pins: Pins, exclude: Mapping[str, Any]) -> None:

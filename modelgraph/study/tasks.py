@@ -1,0 +1,72 @@
+"""From the images found and the user's options to a task for each case."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.model import Model
+from modelgraph.model.inputs import Spacing
+from modelgraph.study.finding import Found
+from modelgraph.study.work import Task
+
+Pins = Mapping[str, Mapping[Any, Sequence[float]]]
+
+
+def chosen_cases(found: Found, cases: Iterable[str] | None) -> Found:
+    if cases is None:
+        return found
+    chosen = {case: found.get(case, {}) for case in sorted(map(str, cases))}
+    if not any(chosen.values()):
+        raise InputError(
+            f'--cases: none of its {len(chosen)} names has an image. Those are like "{next(iter(found))}".'
+        )
+    return chosen
+
+
+def tasks_for(
+    model: Model,
+    found: Found,
+    pins: Pins,
+    exclude: Mapping[str, Iterable[str]],
+    spacing: Spacing | None,
+    kinds: list[str],
+) -> list[Task]:
+    """A fault in a pin or an exclusion is refused here, where it cannot yet replace a case's good result."""
+    sizes = None if spacing is None else np.ravel(spacing).astype(float).tolist()
+    for dimension in {model.parts.sources[source].dimension for paths in found.values() for source in paths}:
+        if sizes is not None and (len(sizes) not in (1, dimension) or not all(0 < size < np.inf for size in sizes)):
+            raise InputError(f"--spacing: give one number above 0, or {dimension} of them, not {sizes}.")
+    tasks, faults = [], []
+    for case, paths in found.items():
+        try:
+            fixed = sorted(_pin(model, key, point, list(paths)) for key, point in pins.get(case, {}).items() if paths)
+            tasks.append(Task(case, paths, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds))
+        except InputError as error:
+            faults.append(f'case "{case}": {error}')
+    refuse(faults)
+    return tasks
+
+
+def _pin(model: Model, key: Any, point: Sequence[float], present: list[str]) -> list[Any]:
+    source, index = model._landmark(_in_source(model, *key) if _names_node(key) else key, present)
+    if np.shape(point) != (dimension := model.parts.sources[source].dimension,) or not np.isfinite(point).all():
+        raise InputError(f"the pin of landmark {index} must be {dimension} numbers, not {point}.")
+    return [source, index, [float(value) for value in point]]
+
+
+def _names_node(key: Any) -> bool:
+    return isinstance(key, tuple) and len(key) == 3
+
+
+def _in_source(model: Model, source: str, node: str, landmark: int | str) -> tuple[str, int | str]:
+    """A pin copied from landmarks.csv, where a node made from masks counts its own landmarks."""
+    if node not in model.parts.nodes:
+        raise InputError(f'no generic node is named "{node}".{suggest(node, model.parts.nodes)}')
+    anatomy = model.parts.nodes[node].anatomy
+    if not model.graph.generic[node].label:
+        return source or anatomy.source, landmark
+    if landmark not in range(len(anatomy.indices)):
+        raise InputError(f'"{node}" has landmarks 0 to {len(anatomy.indices) - 1}, but not {landmark!r}.')
+    return source or anatomy.source, int(anatomy.indices[int(landmark)])
