@@ -23,7 +23,8 @@ def command(
     from modelgraph.model import load_model
     from modelgraph.shapespace import space_of
     from modelgraph.shapespace.quality import quality_of
-    from modelgraph.study.spaces import write_completed, write_space
+    from modelgraph.study.completing import write_completed
+    from modelgraph.study.spaces import write_space
 
     model = load_model(model_file)
     space = space_of(model, node)
