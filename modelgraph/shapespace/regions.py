@@ -15,7 +15,8 @@ from modelgraph.shapespace import population
 from modelgraph.shapespace.grid import Grid, NodeSet
 from modelgraph.shapespace.levelset import by_grid, by_level_set, lattice_nodes
 from modelgraph.shapespace.population import Spread
-from modelgraph.shapespace.space import Probe, Space, space_of
+from modelgraph.shapespace.probe import Probe
+from modelgraph.shapespace.space import Space, space_of
 
 MOST_PIECES = 20  # components that are described one by one
 MOST_FOR_RANGE = 100_000  # lattice nodes

@@ -10,7 +10,8 @@ from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
 from modelgraph.parallel import serial_blas
 from modelgraph.shapespace import population
-from modelgraph.shapespace.space import Probe, Space, space_of
+from modelgraph.shapespace.probe import Probe
+from modelgraph.shapespace.space import Space, space_of
 from modelgraph.spec.functions import Value
 from modelgraph.spec.measures import Program
 
