@@ -1,22 +1,19 @@
 """Landmark files of every kind, told apart by their names and content."""
 
 import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from modelgraph.errors import InputError
 from modelgraph.io.landmarks.annotations import read_coco, read_labelme, read_ljson
+from modelgraph.io.landmarks.arrays import read_arrays
 from modelgraph.io.landmarks.marks import Landmarks
 from modelgraph.io.landmarks.pts import coordinates, is_pts, read_pts, write_pts
 from modelgraph.io.landmarks.slicer import read_fcsv, read_markups, write_slicer
 from modelgraph.io.landmarks.tables import read_tabled
 from modelgraph.io.landmarks.tps import read_tps
 from modelgraph.io.meshes import MESH_SUFFIXES, read_mesh
-from modelgraph.io.npy import read_npy
-from modelgraph.io.text import MAX_TEXT_BYTES, read_text, reading
+from modelgraph.io.text import read_text, reading
 
 __all__ = ["LANDMARK_SUFFIXES", "Landmarks", "read_landmark_table", "read_landmarks", "write_pts", "write_slicer"]
 
@@ -62,7 +59,7 @@ def _read(path: Path, many: bool, source: str | None, dimension: int | None) -> 
         points, faces = read_mesh(path)
         return Landmarks(points, "mm", faces)
     if suffix in (".npy", ".npz"):
-        return _numpy(path)
+        return read_arrays(path)
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(f'{path}: is a workbook. Save its sheet as CSV (in Excel, "CSV UTF-8").')
     text = read_text(path)
@@ -88,24 +85,3 @@ def _json(path: Path, document: Any) -> Landmarks | dict[str, Landmarks]:
         case {"groups": _} | {"landmarks": {"points": _}}:
             return read_ljson(path, document)
     raise InputError(f"{path}: is JSON, but not Slicer markups, LJSON, LabelMe or COCO keypoints.")
-
-
-def _numpy(path: Path) -> Landmarks | dict[str, Landmarks]:
-    """One array of points, or of cases named from 0, or a .npz with an array for each case."""
-    arrays = {}
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            arrays[""] = read_npy(file, path.stat().st_size)
-    else:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:
-                raise InputError(f"{path}: is too large: unpacked, it may have at most {MAX_TEXT_BYTES:,} bytes.")
-            for member in archive.infolist():
-                with archive.open(member) as packed:
-                    arrays[member.filename.removesuffix(".npy")] = read_npy(packed, member.file_size)
-    if len(arrays) == 1:
-        (array,) = arrays.values()
-        if array.ndim != 3:
-            return Landmarks(array.astype(float))
-        arrays = {str(place): one for place, one in enumerate(array)}
-    return {case: Landmarks(np.asarray(array, float)) for case, array in arrays.items()}
