@@ -13,7 +13,7 @@ import numpy as np
 from modelgraph.appearance.maps import read_masses
 from modelgraph.appearance.protocol import Evidence, Examples, Learned, Scene
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels.pose import POSE
@@ -114,6 +114,6 @@ def _detector_error(model: Heatmap, scene: Scene, node: Examples) -> float:
         third = (gathered >= gathered[:, -1:] / 3).argmax(1)  # a wrong peak may hold most of the mass
         return np.take_along_axis(gaps, order, 1)[np.arange(len(gaps)), third][gathered[:, -1] > 0]
 
-    examples = np.unique(np.linspace(0, len(node.views) - 1, MEASURED).astype(int)).tolist()
+    examples = spaced_indices(len(node.views), MEASURED).tolist()
     found = np.concatenate(spread(distances, examples))
     return float(np.median(found)) if len(found) else scene.error

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.parallel import spread
 from modelgraph.shape.pose import MIRROR, align_all
 from modelgraph.shape.registration import Target, Template, aligned, centred
@@ -19,7 +19,7 @@ Case = Mapping[str, Surface]
 
 
 def surveyed(count: int) -> Array:
-    return np.unique(np.linspace(0, count - 1, SURVEYED).astype(int))
+    return spaced_indices(count, SURVEYED)
 
 
 def typical(surfaces: Sequence[Surface]) -> Surface:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.appearance.protocol import FOLDS
+from modelgraph.arrays import spaced_indices
 from modelgraph.errors import InputError
 from modelgraph.io.images import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmarks
@@ -79,7 +80,7 @@ def _source(found: Finding, names: Sequence[str]) -> Iterator[str]:
 def _sample(found: Finding, read: Callable[[Any], Any]) -> Iterator[Any]:
     """Some of the cases' labels, evenly spread. Unreadable ones are left for `check` to report."""
     count = LOOKED_AT["masks" if found.masks else "landmarks"]
-    for place in np.unique(np.linspace(0, len(found.cases) - 1, count).astype(int)):
+    for place in spaced_indices(len(found.cases), count):
         try:
             yield read(found.labels.cases[found.cases[place]])
         except InputError:
