@@ -11,6 +11,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.kernels import geometry as kernels
 from modelgraph.shape.blend import Blend
+from modelgraph.shape.outlines import traced
 
 FLAT = 1e-10  # a variance this much smaller than the set's whole is none
 _VOTERS = 7  # points of an outline that say whether it lies inside another
@@ -115,8 +116,7 @@ def radius(shapes: Array, indices: Array) -> Array:
 
 
 def length(shapes: Array, outlines: Sequence[Array], closed: bool) -> Array:
-    runs = (np.append(run, run[0]) if closed else run for run in outlines)
-    return np.sum([norm(np.diff(shapes[:, run], axis=1)).sum(1) for run in runs], 0)
+    return np.sum([norm(np.diff(shapes[:, run], axis=1)).sum(1) for run in traced(outlines, closed)], 0)
 
 
 def enclosed_area(shapes: Array, outlines: Sequence[Array]) -> Array:

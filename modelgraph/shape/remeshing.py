@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from modelgraph.arrays import Array
 from modelgraph.io.image import transformed
-from modelgraph.shape.outlines import links
+from modelgraph.shape.outlines import links, traced
 from modelgraph.shape.regions import Region
 from modelgraph.shape.surfaces import Surface
 
@@ -108,7 +108,7 @@ def remeshed(surface: Surface, count: int) -> Surface:
 
 
 def _resampled(surface: Surface, count: int) -> Surface:
-    rings = [surface.points[np.append(loop, loop[0])] for loop in loops(surface)]
+    rings = [surface.points[loop] for loop in traced(loops(surface), True)]
     lengths = [np.append(0, np.linalg.norm(np.diff(ring, axis=0), axis=1).cumsum()) for ring in rings]
     shares = np.cumsum([0, *(length[-1] for length in lengths)])
     counts = 3 + np.diff(np.round(shares / shares[-1] * max(count - 3 * len(rings), 0))).astype(int)
