@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from modelgraph.arrays import Array
 from modelgraph.shape.pose import align_all, unplace
+from modelgraph.shape.remeshing import pieces
+from modelgraph.shape.surfaces import Surface
 
 SHORTEST = 8  # landmarks of an outline
 JUMP = 3.0  # times the steps near it: the step from one structure to the next
@@ -27,9 +27,8 @@ def parts_of(shapes: Array, faces: Array | None = None) -> list[Part]:
     """Of (cases, n, d) landmarks with none missing. A mesh is cut only into its connected pieces."""
     count = shapes.shape[1]
     if faces is not None:
-        links = coo_array((np.ones(faces.size), (faces.ravel(), np.roll(faces, 1, 1).ravel())), (count, count))
-        pieces = _grouped(np.arange(count), connected_components(links, directed=False)[1])
-        return pieces if len(pieces) <= 4 * MOST_PARTS else [Part(list(range(count)))]
+        parts = _grouped(np.arange(count), pieces(Surface(shapes[0], faces)))
+        return parts if len(parts) <= 4 * MOST_PARTS else [Part(list(range(count)))]
     if not 2 * SMALLEST <= count <= MOST_LANDMARKS:
         return [Part(list(range(count)))]
     aligned = unplace(align_all(shapes)[1], shapes)
