@@ -19,7 +19,9 @@ def random_pose(random, dimension):
 
 def population(random, dimension, cases=20, points=9):
     mean, modes = random.normal(0, 10, (points, dimension)), random.normal(0, 0.5, (3, points, dimension))
-    shapes = mean + np.tensordot(random.normal(size=(cases, 3)), modes, 1) + random.normal(0, 0.05, (cases, *mean.shape))
+    shapes = (
+        mean + np.tensordot(random.normal(size=(cases, 3)), modes, 1) + random.normal(0, 0.05, (cases, *mean.shape))
+    )
     return np.array([poses.place(random_pose(random, dimension), shape) for shape in shapes])
 
 
@@ -31,7 +33,9 @@ def test_poses_compose_as_scipy_s_rotations_do(seed):
     for pose in (second, first):
         expected = np.exp(pose[6]) * Rotation.from_rotvec(pose[3:6]).apply(expected) + pose[:3]
     np.testing.assert_allclose(poses.place(poses.compose(first, second), points), expected, atol=1e-9)
-    np.testing.assert_allclose(poses.place(poses.relative(first, poses.compose(first, second)), points), poses.place(second, points), atol=1e-9)
+    np.testing.assert_allclose(
+        poses.place(poses.relative(first, poses.compose(first, second)), points), poses.place(second, points), atol=1e-9
+    )
 
 
 @given(seeds, dimensions)

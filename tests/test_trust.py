@@ -51,7 +51,10 @@ def test_bit_depth_changes_nothing(toy_model, clean):
 
 
 def test_a_wrong_spacing_is_flagged_and_blanks_lengths_but_not_ratios(toy_model, clean):
-    larger, model = ndimage.zoom(IMAGES[0], 2, order=1, grid_mode=True, mode="nearest"), toy_model.with_settings(MEASURES)
+    larger, model = (
+        ndimage.zoom(IMAGES[0], 2, order=1, grid_mode=True, mode="nearest"),
+        toy_model.with_settings(MEASURES),
+    )
     wrong, right = model.fit(larger), model.fit(larger, spacing=0.25)
     assert toys.error((wrong.landmarks - 0.5) / 2, SHAPES[0]) < 1
     assert wrong.status == "review" and "spacing is in doubt" in wrong.message and np.isnan(wrong.measures["span"])

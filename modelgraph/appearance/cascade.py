@@ -1,12 +1,12 @@
 """Training `regression` cascades. A node's cascade depends on its own examples and its source alone."""
 
 import math
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from modelgraph.appearance.locality import local_weights
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
 from modelgraph.appearance.ridge import Ridge
@@ -18,36 +18,31 @@ from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, tangents
 from modelgraph.shape.statistics import farthest_points
 
-
-def E(name: str, default: float) -> float:
-    return float(os.environ.get(name, default))
-
-
-NEIGHBOURS = 3  # probes that a landmark heeds in the local regression
-NEAR_PENALTY = 0.3
-MAX_SCALES = 16
-PROBE_GAP = E("GAP", 1.2)  # cells
-MAX_PROBES = 48
-SURVEYED_VIEWS = 48  # for the descriptors' principal components
-SURVEYED_STARTS = 16
-BORROWING = E("BOR", 0.8)  # share of starts that take another's error before each scale
-SHRINKAGE = E("SHR", 0.1)  # of the evidence's covariance toward its diagonal
-WORTHWHILE = E("WW", 1.03)  # a scale that leaves more of the error than this is the last
+FIRST_CELL, LAST_CELL = 2, 0.27  # times the mean shape's error
+CELL_RATIO = 1.45
+JITTER = 0.5  # of the starts' pose, times that error
+PROBE_GAP = 1.2  # cells
+FEWEST_PROBES, MOST_PROBES = 6, 48
+FEATURES, FEWEST_PER_PROBE = 400, 24
+WHITENING = 0.1  # a descriptor's components are divided by their variance to this power
+SURVEYED_VIEWS, SURVEYED_STARTS = 48, 16  # for those components
+BORROWING = 0.8  # share of starts that take another's error before each scale
+BOLDNESS = 0.5  # of the penalty that suits one step, as later steps and the connections correct what it overdoes
+SHRINKAGE = 0.2  # of the evidence's covariance toward its diagonal
+WORSENING = 1.03  # a scale that raises the held-out error this much is the last
 
 
-def ladder(scene: Scene) -> Iterator[float]:
-    """Cell sizes, from one that spans the mean shape's error down to what the pixels resolve."""
-    smallest = sight(scene.views[0].image.dimension).SMALLEST_CELL * scene.pixel * E("SM", 1)
-    smallest = max(smallest, scene.error * E("LAST", 0.27))
-    first = max(E("FIRST", 2) * scene.error, E("MINR", 3) * smallest)
-    count = round(math.log(first / smallest) / math.log(E("RATIO", 1.45)))
-    yield from np.geomspace(first, smallest, count + 1).tolist()
-    yield from [smallest] * int(E("REP", 1))
+def ladder(scene: Scene) -> list[float]:
+    """Cell sizes, from one that spans the mean shape's error down to what is worth resolving, and that again."""
+    last = max(sight(scene.views[0].image.dimension).SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
+    first = max(FIRST_CELL * scene.error, 3 * last)
+    return [*np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist(), last]
 
 
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
     learners = [_Learner(scene, examples) for examples in nodes]
-    for cell in track(ladder(scene), "Learning appearance, scale by scale", None):
+    cells = ladder(scene)
+    for cell in track(cells, "Learning appearance, scale by scale", len(cells)):
         if not (active := sorted((one for one in learners if not one.done), key=lambda one: -one.shape.size)):
             break
         _learn_scale(scene, active, cell)
@@ -79,7 +74,7 @@ class _Learner:
     def __init__(self, scene: Scene, examples: Examples) -> None:
         self.scene, self.examples, self.shape = scene, examples, examples.shape
         self.random = np.random.default_rng(scene.seed)
-        each = max(4, round(examples.settings.starts * E("STARTS", 1) / len(examples.views)))
+        each = max(4, round(examples.settings.starts / len(examples.views)))
         self.example = np.repeat(np.arange(len(examples.views)), each)
         self.view = examples.views[self.example]
         self.truth = examples.parameters[self.example]
@@ -89,14 +84,14 @@ class _Learner:
         self.parameters = self._starts()
         self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
         """One without each fold, then the one from all."""
-        self.penalty, self.error, self.done = 0.3, math.inf, False
+        self.penalty, self.error, self.done = 1.0, math.inf, False
 
     def _starts(self) -> Array:
         """Blends of the mean and another case, under a jitter of the whole source's pose."""
         examples, count = self.examples, len(self.example)
         others = (examples.parameters - examples.rests)[self.random.integers(len(examples.views), size=count)]
-        starts = examples.rests[self.example] + self.random.random((count, 1)) * others * E("BLEND", 1)
-        jitter = self.random.normal(0, self.scene.error * E("JIT", 0.5), (count, POSE))
+        starts = examples.rests[self.example] + self.random.random((count, 1)) * others
+        jitter = self.random.normal(0, self.scene.error * JITTER, (count, POSE))
         jitter[:, 3:] /= self.scene.radius
         jitter[:, 2:5] *= self.shape.dimension == 3
         starts[:, :3] += jitter @ tangents(starts[:, :3].mean(0)[None])
@@ -111,10 +106,10 @@ class _Learner:
             errors, folds = self.parameters - self.truth, self.scene.folds[self.view]
             for fold in np.unique(folds):
                 errors[folds == fold] = self.random.permutation(errors[folds == fold])
-            signs = self.random.choice([-1.0, 1.0], (len(errors), 1)) * E("AMP", 1)
+            signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
             self.parameters[self.borrows] = (self.truth + signs * errors)[self.borrows]
         self.cell, self.points = cell, self.shape.instance(self.parameters)
-        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * cell, 6, MAX_PROBES)
+        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * cell, FEWEST_PROBES, MOST_PROBES)
 
     def survey(self, view: View, index: int) -> Array:
         rows = np.flatnonzero(self.view == index)[:SURVEYED_STARTS]
@@ -125,9 +120,9 @@ class _Learner:
         mean = descriptors.mean(0)
         centred = (descriptors - mean).transpose(1, 2, 0)
         variances, axes = np.linalg.eigh(centred @ centred.transpose(0, 2, 1) / len(descriptors))
-        kept = min(max(int(E("KEEP", 24)), int(E("DIMS", 400)) // len(mean)), mean.shape[1])
+        kept = min(max(FEWEST_PER_PROBE, FEATURES // len(mean)), mean.shape[1])
         variances = np.maximum(variances[:, None, -kept:], 1e-3 * variances.mean() + 1e-12)
-        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances ** -E("POW", 0.1), np.float32)
+        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances**-WHITENING, np.float32)
         matches = np.einsum("spf,pf->sp", descriptors, pattern_of(mean))
         usual = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
         self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel(), mean, usual)
@@ -145,7 +140,7 @@ class _Learner:
         moves = shape.moves(self.parameters, truth)
         ridge = Ridge(self.features, moves, self.scene.folds[self.view], FOLDS)
         del self.features, self.points
-        self.penalty = ridge.best_penalty(self.penalty / E("PEN", 1), shape.spreads) * E("PEN", 1)
+        self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
         weights = self._blended(ridge, moves - ridge.bias)
         predicted = ridge.held_out(weights) + ridge.bias
         probes = replace(self.probes, centre=self.probes.centre + shift)
@@ -156,38 +151,17 @@ class _Learner:
             steps.append(Step(probes, weights[fold].copy(), ridge.bias, precision))
         self.parameters = displaced(shape, self.parameters, predicted)
         error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth[self.honest], axis=-1).mean()
-        self.done = error > WORTHWHILE * self.error or len(self.cascades[0]) == self.examples.settings.scales
+        self.done = error > WORSENING * self.error or len(self.cascades[0]) == self.examples.settings.scales
         self.error = min(error, self.error)
 
     def _blended(self, ridge: Ridge, moves: Array) -> Array:
         """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
-        whole, near = ridge.weights(self.penalty), self._from_nearest(ridge)
-        miss, change = (
-            (rows * self.shape.spreads)[self.honest]
-            for rows in (moves - ridge.held_out(whole), ridge.held_out(near - whole))
-        )
-        share = np.clip((miss * change).sum() / ((change**2).sum() + 1e-30), 0, 1) * E("LOC", 1)
-        return whole + np.float32(share) * (near - whole)
-
-    def _from_nearest(self, ridge: Ridge) -> Array:
-        """The weights when each landmark heeds only its nearest probe and that one's neighbours."""
-        shape, (count, _, kept) = self.shape, self.probes.reduction.shape
-        gaps = np.linalg.norm(shape.mean[:, None] - shape.mean[self.landmarks], axis=-1)
-        neighbours = np.argsort(gaps[self.landmarks], axis=1)[:, : min(NEIGHBOURS, max(count // 4, 1))]
-        columns = (neighbours[:, :, None] * kept + np.arange(kept)).reshape(count, -1)
-        owners = np.repeat(gaps.argmin(1), shape.dimension)
-        # Each probe's coordinates, padded to one length by a coordinate that nothing moves.
-        owned = np.full((count, np.bincount(owners).max()), len(owners))
-        for probe, row in enumerate(owned):
-            row[: (owners == probe).sum()] = np.flatnonzero(owners == probe)
-        tangents, gauge = (
-            np.pad(m, ((0, 0), (0, 1))).T[owned].astype(np.float32) for m in (shape.tangents, shape.gauge)
-        )
-        parts = ridge.partial_weights(NEAR_PENALTY * self.penalty, columns, tangents.transpose(0, 2, 1)) @ gauge
-        weights = np.zeros((len(parts), count * kept, shape.size), np.float32)
-        for probe in range(count):
-            weights[:, columns[probe]] += parts[:, probe]
-        return weights
+        penalty, spreads = BOLDNESS * self.penalty, self.shape.spreads
+        whole = ridge.weights(penalty)
+        toward = local_weights(ridge, penalty, self.shape, self.probes) - whole
+        miss = (moves - ridge.held_out(whole))[self.honest] * spreads
+        change = ridge.held_out(toward)[self.honest] * spreads
+        return whole + np.float32(np.clip((miss * change).sum() / ((change**2).sum() + 1e-30), 0, 1)) * toward
 
     def _precision(self, misses: Array) -> Array:
         """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""

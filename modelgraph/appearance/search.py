@@ -150,7 +150,10 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     shares = poses[:, SCALE] - [log_extent(image) for image in images]
     shares, sizes = [np.array([values.min(), values.max()]) for values in (shares, poses[:, SCALE])]
     usual = train_mean_start(images, poses, mean)
-    reach = max(float(np.quantile(_gaps(np.array([usual.find(one, {}).placement for one in images]), poses, box), 0.95)), cell / 2)
+    reach = max(
+        float(np.quantile(_gaps(np.array([usual.find(one, {}).placement for one in images]), poses, box), 0.95)),
+        cell / 2,
+    )
     search = Search(usual, cell, np.ascontiguousarray(cells), box, shares, sizes, reach, np.zeros(0))
     chosen = np.unique(np.linspace(0, len(images) - 1, MAX_CASES).astype(int))
     seen = [images[i] for i in chosen]

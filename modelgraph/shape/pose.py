@@ -27,7 +27,9 @@ def matrix(pose: Array, dimension: int) -> Array:
     cos, sin = size * math.cos(angle), size * math.sin(angle) / angle
     if dimension == 2:
         return np.array([[cos, -sin * z, tx], [sin * z, cos, ty], [0, 0, 1]])
-    out = np.array([[cos, -sin * z, sin * y, tx], [sin * z, cos, -sin * x, ty], [-sin * y, sin * x, cos, tz], [0, 0, 0, 1]])
+    out = np.array(
+        [[cos, -sin * z, sin * y, tx], [sin * z, cos, -sin * x, ty], [-sin * y, sin * x, cos, tz], [0, 0, 0, 1]]
+    )
     out[:3, :3] += 2 * size * (math.sin(angle / 2) / angle) ** 2 * np.outer([x, y, z], [x, y, z])
     return out
 
@@ -112,7 +114,9 @@ def align_all(shapes: Array, align: str = "similarity") -> tuple[Array, Array]:
         poses = procrustes(mean, shapes, align)
         update = np.nanmean(unplace(poses, shapes), 0)
         update -= update.mean(0)
-        axes = place(poses * freedom(3, "rigid") * ~freedom(3, "translation"), np.tile(np.eye(dimension), (len(poses), 1, 1)))
+        axes = place(
+            poses * freedom(3, "rigid") * ~freedom(3, "translation"), np.tile(np.eye(dimension), (len(poses), 1, 1))
+        )
         turn = procrustes(update, update @ axes.mean(0), "translation" if align == "translation" else "rigid")
         update = place(turn, update) * math.exp(poses[:, SCALE].mean())
         settled = np.allclose(update, mean, rtol=0, atol=1e-7 * radius(update))
