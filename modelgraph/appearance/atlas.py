@@ -13,7 +13,7 @@ import numpy as np
 
 from modelgraph.appearance.view import View
 from modelgraph.appearance.visibility import Visibility
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import patch_statistics
 from modelgraph.parallel import spread
@@ -118,13 +118,13 @@ class Atlas:
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:
-    views = [views[i] for i in np.unique(np.linspace(0, len(views) - 1, MAX_CASES).astype(int))]
+    views = [views[i] for i in spaced_indices(len(views), MAX_CASES)]
     (low, high), dimension = views[0].bounds, mean.shape[1]
     patch = max((high - low).max() / PATCHES[dimension], SMALLEST_PATCH * pixel)
     counts = [max(int(side / patch) + 1, 3) for side in high - low]
     centres = np.indices(counts).reshape(dimension, -1).T * patch + low
     core = ((centres > mean.min(0) - 2 * patch) & (centres < mean.max(0) + 2 * patch)).all(1)
-    atlas = Atlas(low, patch, counts, core, *np.ones((2, 2, len(centres))), core, ODD)
+    atlas = Atlas(low, patch, counts, core, np.ones((2, len(centres))), np.ones((2, len(centres))), core, ODD)
     raws = np.array(spread(lambda view: atlas.measure(view.fresh()), views))
     seen = np.ma.masked_invalid(raws[:, 0])
     first = (seen - seen[:, core].mean(1)[:, None]) / (seen[:, core].std(1)[:, None] + 1e-30)

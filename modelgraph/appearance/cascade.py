@@ -11,7 +11,7 @@ from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel import spread
 from modelgraph.progress import track
@@ -61,7 +61,7 @@ def _learn_scale(scene: Scene, learners: list["_Learner"], cell: float) -> None:
 
     spread(lambda learner: learner.begin(cell), learners)
     count = len(scene.views)
-    surveys = spread(survey, np.unique(np.linspace(0, count - 1, SURVEYED_VIEWS).astype(int)))
+    surveys = spread(survey, spaced_indices(count, SURVEYED_VIEWS))
     spread(lambda i: learners[i].reduce(np.concatenate([seen[i] for seen in surveys])), range(len(learners)))
     surveys.clear()
     spread(look, range(count))

@@ -14,7 +14,7 @@ from modelgraph.appearance.regression import sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.start import Found, MeanStart, log_extent, train_mean_start
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
@@ -155,7 +155,7 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
         cell / 2,
     )
     search = Search(usual, cell, np.ascontiguousarray(cells), box, shares, sizes, reach, np.zeros(0))
-    chosen = np.unique(np.linspace(0, len(images) - 1, MAX_CASES).astype(int))
+    chosen = spaced_indices(len(images), MAX_CASES)
     seen = [images[i] for i in chosen]
     if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them
         random = np.random.default_rng(seed)

@@ -10,13 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
-from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames
+from modelgraph.arrays import Array
+from modelgraph.connections.protocol import Code, Member, Parameters, Samples, from_frames, in_frames
 from modelgraph.io.archive import stored
 from modelgraph.shape.gaussian import Gaussian
-from modelgraph.shape.pose import place, radius
+from modelgraph.shape.model import ShapeModel
+from modelgraph.shape.pose import radius
 from modelgraph.shape.statistics import residual_variance
 from modelgraph.shape.tape import Tape
 from modelgraph.spec import Connecting
+
+# Shares of the covariance between members to choose from. Few cases show chance links, which pull members astray.
+LINKS = (0.5, 0.3, 0.7, 0.85, 0.95)
 
 
 @stored("joint")
@@ -45,18 +50,34 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     joint = Joint(members, settings.align)
     features = samples.of(lambda tape, parameters: joint.encode(tape, parameters).features[0])
     shapes = [member.shape for member in members if member.shape]
-    sizes: dict[int, float] = {}
-    for group in by_frame(members):
-        sizes |= dict.fromkeys(group, radius(np.vstack([place(members[i].rest, shapes[i].mean) for i in group])))
-    blocks = [shape.residual_covariance(sizes[i])[np.ix_(shape.free, shape.free)] for i, shape in enumerate(shapes)]
-    deviations = features - features.mean(0)
-    # The residual is sized frame by frame, as frames may differ in units and in how much they vary.
-    columns = np.split(deviations, np.cumsum([len(block) for block in blocks])[:-1], axis=1)
-    for group in by_frame(members):
-        white = np.hstack([solve_triangular(np.linalg.cholesky(blocks[i]), columns[i].T, lower=True).T for i in group])
-        variance = residual_variance(white, samples.folds)
-        for i in group:
-            blocks[i] *= variance
-    covariance = deviations.T @ deviations / (len(deviations) - 1) + block_diag(*blocks)
+    owners = np.repeat(np.arange(len(shapes)), [shape.free.sum() for shape in shapes])
+    residual = block_diag(
+        *(_residual(shape, features[:, owners == i], samples.folds) for i, shape in enumerate(shapes))
+    )
+
+    def covariance(known: Array, link: float) -> Array:
+        deviations = known - known.mean(0)
+        return (
+            deviations.T @ deviations / max(len(known) - 1, 1) * np.where(owners[:, None] == owners, 1, link) + residual
+        )
+
+    def surprise(link: float) -> float:
+        """Twice the negative log likelihood of held-out cases."""
+        total = 0.0
+        for fold in np.unique(samples.folds)[:-1][:3]:
+            known, held = features[samples.folds != fold], features[samples.folds == fold]
+            root = np.linalg.cholesky(covariance(known, link))
+            total += (solve_triangular(root, (held - known.mean(0)).T, lower=True) ** 2).sum()
+            total += 2 * len(held) * np.log(np.diag(root)).sum()
+        return total
+
     scales = np.concatenate([shape.spreads[shape.free] for shape in shapes])
-    return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), covariance, scales, settings.modes)])
+    fitted = covariance(features, min(LINKS, key=surprise))
+    return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), fitted, scales, settings.modes)])
+
+
+def _residual(shape: ShapeModel, features: Array, folds: Array) -> Array:
+    """A member's smooth residual, as large as held-out cases show it to be."""
+    smooth = shape.residual_covariance(radius(shape.mean))[np.ix_(shape.free, shape.free)]
+    white = solve_triangular(np.linalg.cholesky(smooth), features.T, lower=True).T
+    return smooth * residual_variance(white, folds)

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -33,11 +34,13 @@ def kernel(function: F) -> F:
         "_" + hashlib.sha256("".join([*map(_digest, _FOUNDATIONS), *marks]).encode()).hexdigest()[:8]
     )
     jit = numba.njit(  # type: ignore[call-overload]
-        cache=True,
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "contract", "arcp", "nsz"},  # NaN and infinity keep their meaning
         _nrt=False,  # no reference counting, and an allocation is a compile error
         no_cfunc_wrapper=True,
     )
-    return cast(F, jit(function))
+    compiled = jit(function)
+    with suppress(RuntimeError):  # with no writable folder at all, each run compiles anew
+        compiled.enable_caching()
+    return cast(F, compiled)

@@ -100,7 +100,7 @@ class Model:
         }
         fixed = {}
         for key, point in (pins or {}).items():
-            source, index = self._landmark(key, list(images))
+            source, index = self.landmark_of(key, list(images))
             if np.shape(point) != (images[source].dimension,) or not np.isfinite(point).all():
                 raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
             fixed[source, index] = images[source].to_world(np.array(point, float))
@@ -123,7 +123,7 @@ class Model:
         return leaves_of(self.plan, names)
 
     def _by_source(self, image: Any) -> dict[str, Any]:
-        sources = [name for name, source in self.parts.sources.items() if source.start]
+        sources = self.parts.imaged
         if not sources:
             raise InputError(f'the model "{self.graph.name}" has shapes alone, so it cannot fit an image.')
         if not isinstance(image, Mapping):
@@ -137,7 +137,8 @@ class Model:
             return given
         raise InputError("there is no image to fit.")
 
-    def _landmark(self, key: Any, present: list[str]) -> Landmark:
+    def landmark_of(self, key: Any, present: list[str]) -> Landmark:
+        """The landmark that a pin's key names, when the sources `present` have images."""
         if not isinstance(key, tuple) and len(present) > 1:
             raise InputError(f"with several sources, a pin is named (source, landmark), not {key!r}.")
         source, landmark = key if isinstance(key, tuple) else (present[0], key)

@@ -68,7 +68,7 @@ class Reading:
                 stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
             )
             size = self._size_doubt(name, world)
-            doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(name, own, grades)]]
+            doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(own, grades)]]
             if measures.names and name in images and name in self.calibrations:
                 misses = self.calibrations[name].misses * inflation[:, None] @ to_world.T
                 scaled = size.size <= 1 and (images[name].units == "mm" or parts.sources[name].units != "mm")
@@ -76,6 +76,8 @@ class Reading:
         nodes = {name: sources[node.anatomy.source][node.anatomy.indices] for name, node in parts.nodes.items()}
         doubts.sort(reverse=True)
         message = "; ".join(doubt.reason for doubt in doubts if doubt.size > 1)
+        if message and self.inputs.pins:
+            message += "; check that the pins agree with the image"
         status: Literal["ok", "review"] = "review" if message else "ok"
         return Result(sources, nodes, images, stages, status, message, doubts[0].size, intervals(measures, sampled))
 
@@ -120,7 +122,7 @@ class Reading:
         covariances[grades == PINNED] = 0
         return covariances, np.sqrt(np.einsum("nii->n", covariances) / np.einsum("nii->n", usual))
 
-    def _reasons(self, source: str, doubts: dict[str, float], grades: Array) -> list[Doubt]:
+    def _reasons(self, doubts: dict[str, float], grades: Array) -> list[Doubt]:
         hidden = (grades == WEAK).sum() / max((grades != PREDICTED).sum(), 1)
         found = [Doubt(size, REASONS[name]) for name, size in doubts.items()]
         return [*found, Doubt(hidden / MOST_HIDDEN, f"{hidden:.0%} of the landmarks are hidden or off the image")]

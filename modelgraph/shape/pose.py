@@ -53,7 +53,7 @@ def compose(first: Array, second: Array, back: bool = False) -> Array:
     """first ∘ second, or first⁻¹ ∘ second if `back`, of poses or of rows of them."""
     pairs = np.empty((2, *np.broadcast_shapes(first.shape[:-1], second.shape[:-1]), POSE))
     pairs[0], pairs[1] = first[..., :POSE], second[..., :POSE]
-    kernels.combine(*pairs.reshape(2, -1, POSE), back)
+    kernels.combine(pairs[0].reshape(-1, POSE), pairs[1].reshape(-1, POSE), back)
     return pairs[1]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from modelgraph.appearance.protocol import Evidence
@@ -51,6 +52,7 @@ class Fitter:
             for run in [stage.run_of(parts.scales)]
             for scale in run
         ]
+        self._predicted = list(accumulate(stage.predicts for stage in plan.stages))
         self.odds = {at: odds_for(settled, at.stage, plan.stages[at.stage], at.scale) for at in self.rounds}
 
     def _objectives(self, stage: int, pinned: tuple[Landmark, ...]) -> list[Objective]:
@@ -80,11 +82,13 @@ class Fitter:
             for term in objective.lowered.evidence_terms:
                 node = self.parts.nodes[term.node]
                 if (view := fit.case.views.get(node.anatomy.source)) and term.node not in fit.case.excluded:
-                    scale, parameters = (
-                        min(at.scale, node.appearance.scales - 1),
-                        fit.state[self.parts.spans[term.node]],
-                    )
-                    fit.evidence[term.node] = node.appearance.look(view, scale, parameters, self.plan.graph.robust)
+                    parameters = fit.state[self.parts.spans[term.node]]
+                    # Each scale corrects what the last one leaves, so a node that was only predicted catches up.
+                    behind = term.node not in fit.evidence and term.node in self._predicted[at.stage]
+                    for scale in range(0 if behind else at.scale, at.scale + 1):
+                        own = min(scale, node.appearance.scales - 1)
+                        fit.evidence[term.node] = node.appearance.look(view, own, parameters, self.plan.graph.robust)
+                        parameters = fit.evidence[term.node].target
 
     def minimise(self, fit: Fit, at: Round, odds: Odds) -> tuple[Array, list[Energy]]:
         """The state after this round, without changing the fit."""

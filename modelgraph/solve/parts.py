@@ -100,6 +100,11 @@ class Parts:
         """Sources step down their ladders together, for as long as any node has a scale."""
         return max(getattr(node.appearance, "scales", 1) for node in self.nodes.values())
 
+    @property
+    def imaged(self) -> list[str]:
+        """The sources that have images."""
+        return [name for name, source in self.sources.items() if source.start]
+
     def frame(self, node: str) -> str:
         return self.sources[self.nodes[node].anatomy.source].frame
 

@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-
-from modelgraph.kernels.pose import POSE
 from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import Parts
 
@@ -14,7 +11,6 @@ REASONS = {
     "brightness": "its brightness is unlike the training images': it may be inverted or show other anatomy",
     "match": "the image does not look like the training images at the landmarks",
     "worst match": "one structure does not look as in the training images",
-    "shape": "the shapes are implausible",
     "layout": "the layout of the structures is implausible",
 }
 
@@ -34,8 +30,6 @@ def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
             own["match"] = float(sum(match * count for match, count in matches) / sum(count for _, count in matches))
         if len(matches) > 1:
             own["worst match"] = max(matches)[0]
-        squares = [fit.state[parts.spans[name]][POSE:] ** 2 / node.shape.variances for name, node in nodes.items()]
-        own["shape"] = math.log1p(np.concatenate(squares).sum())
         if strains := [
             strain
             for name, strain in fit.strains.items()

@@ -19,7 +19,7 @@ _DRAWN = ("masks", "overlays", "plots")  # the output folders that hold images
 
 
 def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str], output: Path) -> Found:
-    sources = [name for name, source in model.parts.sources.items() if source.start]
+    sources = model.parts.imaged
     if not sources:
         raise InputError(f'the model "{model.graph.name}" has shapes alone, so it cannot fit an image.')
     refuse(

@@ -18,7 +18,7 @@ def checked_kinds(model: Model, kinds: Iterable[str]) -> set[str]:
     """Refuses, before any fit, what the model cannot give."""
     wanted = {kind.strip().lower() for kind in kinds} - {""}
     refuse(f'--write: there is no "{kind}" to write.{suggest(kind, KINDS)}' for kind in sorted(wanted - set(KINDS)))
-    imaged = [name for name, source in model.parts.sources.items() if source.start]
+    imaged = model.parts.imaged
     needs = {"masks": "a closed outline or surface", "meshes": "a surface, which comes from meshes or 3D masks"}
     for kind in wanted & needs.keys():
         if not files_of(model, "case", imaged, [kind]):
@@ -64,7 +64,7 @@ def rendered(writers: dict[str, Writer], result: Result, case: str) -> dict[str,
 
 
 def mask_legend(model: Model) -> list[tuple[str, str, int]]:
-    imaged = [name for name, source in model.parts.sources.items() if source.start]
+    imaged = model.parts.imaged
     return [(source, node, value) for source in imaged for node, value in _labels(model, source).items()]
 
 

@@ -50,7 +50,7 @@ def tasks_for(
 
 
 def _pin(model: Model, key: Any, point: Sequence[float], present: list[str]) -> list[Any]:
-    source, index = model._landmark(_in_source(model, *key) if _names_node(key) else key, present)
+    source, index = model.landmark_of(_in_source(model, *key) if _names_node(key) else key, present)
     if np.shape(point) != (dimension := model.parts.sources[source].dimension,) or not np.isfinite(point).all():
         raise InputError(f"the pin of landmark {index} must be {dimension} numbers, not {point}.")
     return [source, index, [float(value) for value in point]]

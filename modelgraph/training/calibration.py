@@ -15,9 +15,7 @@ from modelgraph.training.rehearsal import Rehearsal
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 FLAGGED = 0.03  # the greatest share of the training cases that may be
-OPTIMISM = (
-    3  # over the cases: held-out ones still shaped the starts and the descriptors, so new ones err this much more
-)
+OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
 

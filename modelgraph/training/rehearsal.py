@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.compiler import Plan
 from modelgraph.parallel import spread
 from modelgraph.progress import track
@@ -47,7 +47,7 @@ class Rehearsal:
 
 
 def evenly(items: Sequence[Rehearsal], most: int) -> list[Rehearsal]:
-    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, most).astype(int))]
+    return [items[i] for i in spaced_indices(len(items), most)]
 
 
 def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled], list[tuple[Rehearsal, Fit]]]:
