@@ -60,19 +60,13 @@ class Atlas:
     def standardised(self, raw: Array) -> tuple[Array, float]:
         """In the atlas's units, by a gain and offset that occluders do not sway; and the brightness's correlation."""
         inside = self.core & ~np.isnan(raw[0])
-        seen, usual, weights = raw[0, inside], self.means[0, inside], np.ones(inside.sum())
-        mean, gain, likeness, centre = 0.0, 1.0, 0.0, 0.0
+        seen, usual, slack = raw[0, inside], self.means[0, inside], 3 * self.deviations[0, inside]
         low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]]
         plain = (raw[1, inside] > 0) & (np.abs(seen - middle) <= 3 * (high - low))
-        weights *= plain if plain.mean() > 0.5 else 1
-        for _ in range(3):
-            total = weights.sum() + 1e-30
-            mean, centre = weights @ seen / total, weights @ usual / total
-            ours, theirs = seen - mean, usual - centre
-            gain = math.sqrt((weights @ theirs**2 + 1e-30) / (weights @ ours**2 + 1e-30))
-            likeness = gain * (weights @ (ours * theirs)) / (weights @ theirs**2 + 1e-30)
-            weights = weights * (np.abs(gain * ours - theirs) < 3 * self.deviations[0, inside])
-        return np.array([(raw[0] - mean) * gain + centre, np.log(raw[1] * gain + FLAT)]), float(likeness)
+        # What stands out may be an occluder or the anatomy itself, so both are tried.
+        starts = [np.ones(len(seen)), 1.0 * plain] if 0.5 < plain.mean() < 1 else [np.ones(len(seen))]
+        _, gain, offset, likeness = min(_matched(seen, usual, slack, weights) for weights in starts)
+        return np.array([raw[0] * gain + offset, np.log(raw[1] * gain + FLAT)]), likeness
 
     def oddness(self, standard: Array) -> Array:
         """How many standard deviations off in brightness and too smooth the least odd of a block of patches is."""
@@ -115,6 +109,19 @@ class Atlas:
             regions = ndimage.label(alike)[0]
             hidden |= np.isin(regions, regions[alike & (labels == label)])
         return hidden | ndimage.binary_closing(hidden)
+
+
+def _matched(seen: Array, usual: Array, slack: Array, weights: Array) -> tuple[float, float, float, float]:
+    """The misfit, gain, offset and correlation, leaving out what stays further than `slack` from the usual."""
+    for _ in range(3):
+        mean, centre = (weights @ values / (weights.sum() + 1e-30) for values in (seen, usual))
+        ours, theirs = seen - mean, usual - centre
+        variance = weights @ theirs**2 + 1e-30
+        gain = math.sqrt(variance / (weights @ ours**2 + 1e-30))
+        likeness = gain * (weights @ (ours * theirs)) / variance
+        misfits = np.minimum(np.abs(gain * ours - theirs) / slack, 1)
+        weights = weights * (misfits < 1)
+    return misfits @ misfits, gain, centre - gain * mean, float(likeness)
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:

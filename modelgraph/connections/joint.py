@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
 from modelgraph.arrays import Array
-from modelgraph.connections.protocol import Code, Member, Parameters, Samples, from_frames, in_frames
+from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames
 from modelgraph.io.archive import stored
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.model import ShapeModel
@@ -20,7 +20,7 @@ from modelgraph.shape.statistics import residual_variance
 from modelgraph.shape.tape import Tape
 from modelgraph.spec import Connecting
 
-# Shares of the covariance between members to choose from. Few cases show chance links, which pull members astray.
+# Shares of the covariance between distant members to choose from. Few cases show chance links, which mislead.
 LINKS = (0.5, 0.3, 0.7, 0.85, 0.95)
 
 
@@ -55,11 +55,11 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
         *(_residual(shape, features[:, owners == i], samples.folds) for i, shape in enumerate(shapes))
     )
 
+    closeness = _closeness(members, shapes)[np.ix_(owners, owners)]
+
     def covariance(known: Array, link: float) -> Array:
         deviations = known - known.mean(0)
-        return (
-            deviations.T @ deviations / max(len(known) - 1, 1) * np.where(owners[:, None] == owners, 1, link) + residual
-        )
+        return deviations.T @ deviations / max(len(known) - 1, 1) * (link + (1 - link) * closeness) + residual
 
     def surprise(link: float) -> float:
         """Twice the negative log likelihood of held-out cases."""
@@ -74,6 +74,16 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     scales = np.concatenate([shape.spreads[shape.free] for shape in shapes])
     fitted = covariance(features, min(LINKS, key=surprise))
     return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), fitted, scales, settings.modes)])
+
+
+def _closeness(members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array:
+    """Near 1 for members in one place, such as a structure in two modalities, whose link is no chance."""
+    closeness = np.eye(len(members))
+    for group in by_frame(members):
+        centres = np.array([members[i].rest[:3] for i in group])
+        width = 0.3 * np.mean([radius(shapes[i].mean) for i in group]) + 1e-9
+        closeness[np.ix_(group, group)] = np.exp(-((centres[:, None] - centres) ** 2).sum(-1) / (2 * width**2))
+    return closeness
 
 
 def _residual(shape: ShapeModel, features: Array, folds: Array) -> Array:

@@ -14,7 +14,8 @@ from modelgraph.solve.signals import signals
 from modelgraph.training.rehearsal import Rehearsal
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
-FLAGGED = 0.03  # the greatest share of the training cases that may be
+FAILED = 2.5  # times the median error
+FLAGGED = 0.03  # the greatest share of the sound held-out fits that may be
 OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
@@ -35,11 +36,13 @@ def calibrate(rehearsed: Sequence[tuple[Rehearsal, Fit]]) -> dict[str, Calibrati
 def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]) -> Calibration:
     misses = misses * (1 + OPTIMISM / len(misses))
     lengths = np.ma.masked_invalid(np.linalg.norm(misses, axis=-1))
-    calibration = Calibration(misses.astype(np.float32), np.zeros(0), _norms(told), 0.0)
+    errors = lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error
+    # Fits that failed must not teach what a sound one looks like.
+    norms = _norms([one for one, error in zip(told, errors, strict=True) if error <= FAILED * np.median(errors)])
+    calibration = Calibration(misses.astype(np.float32), np.zeros(0), norms, 0.0)
     doubts = [calibration.doubts(one) for one in told]
     match = np.clip([one.get("match", 0) for one in doubts], -0.5, 2)
-    errors = np.log(lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error)
-    slope = (match - match.mean()) @ errors / (len(match) * match.var() + 0.2)
+    slope = (match - match.mean()) @ np.log(errors) / (len(match) * match.var() + 0.2)
     calibration = replace(calibration, slope=float(np.clip(slope, 0, 1.5)))
     widening = np.array([calibration.widening(one) for one in doubts])[:, None]
 
