@@ -1,10 +1,20 @@
 # Data: as for chest.yaml.
-extends: chest.yaml
+version: 1
 description: The chest, trading accuracy and robustness for speed.
+root: ../data/chest
 
 start: mean    # no search: every image must be framed as the training images are
-robust: false  # no second look at evidence that seems wrong
+robust: false  # occluders are not discounted
 
-defaults:
-  generic:
-    appearance: {model: regression, scales: 3}  # the coarse scales alone
+sources:
+  xray:
+    images: images/{case}.jpg
+    landmarks: landmarks/{case}.pts
+    spacing: 0.35
+
+nodes:
+  # One node, so one look at each scale, and the coarsest scales alone.
+  chest:
+    kind: generic
+    shape: {modes: 40, residual: false}
+    appearance: {model: regression, scales: 3}

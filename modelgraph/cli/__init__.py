@@ -1,5 +1,7 @@
 """The `modelgraph` command: arguments, progress and exit status."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -71,6 +73,7 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # a last collection over all that numba imports would take a tenth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as our files are, whatever the locale
     application()(arguments, prog_name="modelgraph")

@@ -67,6 +67,10 @@ class Model:
         """How many cases it was trained on."""
         return len(self.knowledge.states)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the model without its caches."""
+        return Model, (self.plan, self.knowledge)
+
     @cached_property
     def fitter(self) -> Fitter:
         return Fitter(self.plan, self.parts, self.knowledge.settled)
