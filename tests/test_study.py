@@ -269,7 +269,8 @@ def test_a_case_named_like_a_formula_stays_text_and_reads_back_as_labels(toy_fol
 def test_a_killed_run_resumes_with_every_finished_case(fit, toy_folder, toy_model_file, out, fitted, how, expected):
     """The run signals itself on its tenth result, so that no timing is involved."""
     script = f"""
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
 from modelgraph.cli import main
 from modelgraph.study.finding import cases_in
 from modelgraph.study.folder import OutputFolder

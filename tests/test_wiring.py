@@ -11,7 +11,7 @@ import modelgraph
 
 IMAGES, SHAPES = toys.cases(12)
 SCHEMES, COUPLINGS = ("joint", "topology", "pairs"), ("prior", "drive")
-ITERATIONS = {"gauss_newton": 20, "simplex": 900, "powell": 4}
+ITERATIONS = {"gauss_newton": 20, "simplex": 2500, "powell": 10}  # a driven root with no image lies in a curved valley
 APPEARANCES = {
     "regression": {"model": "regression", "starts": 300, "scales": 3},
     "texture": {"model": "texture"},
