@@ -124,7 +124,7 @@ class Calculation:
         outlines = [own[run] for run in anatomy.outlines]
         if name == "length":
             return lambda shapes, _: geometry.length(shapes[source], outlines, anatomy.closed)
-        if anatomy.faces is None or not len(anatomy.faces):
+        if anatomy.surface is None:
             return lambda shapes, _: geometry.enclosed_area(shapes[source], outlines)
-        faces = np.ascontiguousarray(own[anatomy.faces])
+        faces = np.ascontiguousarray(own[anatomy.surface])
         return lambda shapes, _: geometry.over_faces(shapes[source], faces, name == "volume")

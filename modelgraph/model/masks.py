@@ -22,8 +22,8 @@ CLOSING = (1.5, 6)  # the least and greatest radius, in pixels, of a ball that c
 
 def cells_of(anatomy: Anatomy) -> Array | None:
     """The triangles or segments that join a node's points."""
-    if anatomy.faces is not None and len(anatomy.faces):
-        return anatomy.faces
+    if anatomy.surface is not None:
+        return anatomy.surface
     return links(anatomy.outlines, anatomy.closed) if anatomy.outlines and len(anatomy.indices) > 1 else None
 
 

@@ -89,7 +89,7 @@ class Measures:
 
 
 def _pick(name: str, anatomy: Anatomy) -> Pick:
-    faces = anatomy.faces if anatomy.faces is not None and len(anatomy.faces) else None
+    faces = anatomy.surface
     forms = {
         "length": len(anatomy.outlines) > 0,
         "area": faces is not None or (len(anatomy.outlines) > 0 and anatomy.closed),

@@ -28,6 +28,11 @@ class Anatomy:
     faces: Array | None = None
     """Triangles of the node's own indices."""
 
+    @property
+    def surface(self) -> Array | None:
+        """The faces, or None if the node has not even one."""
+        return self.faces if self.faces is not None and len(self.faces) else None
+
 
 @stored("source")
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,7 @@ def _of_kind(model: Model, case: str, present: list[str], kind: str) -> Iterator
         stem = f"{kind}/{file_name(source)}/{case}" if len(model.parts.sources) > 1 else f"{kind}/{case}"
         if kind == "meshes":
             for name, node in model.parts.nodes_of(source).items():
-                if node.anatomy.faces is not None and len(node.anatomy.faces):
+                if node.anatomy.surface is not None:
                     yield f"meshes/{case}/{file_name(name)}.ply", partial(_mesh, model, name)
         elif kind == "pts":
             yield f"{stem}.pts", partial(_pts, source)
