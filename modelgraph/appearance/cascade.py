@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from modelgraph.appearance.locality import local_weights
+from modelgraph.appearance.probing import readings
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
-from modelgraph.appearance.ridge import Ridge
+from modelgraph.appearance.ridge import Ridge, grams_of
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array, spaced_indices
 from modelgraph.kernels.pose import POSE
@@ -18,17 +18,16 @@ from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, tangents
 from modelgraph.shape.statistics import farthest_points
 
-FIRST_CELL, LAST_CELL = 2, 0.27  # times the mean shape's error
+FIRST_CELL, LAST_CELL = 2, 0.2  # times the mean shape's error
 CELL_RATIO = 1.45
-JITTER = 0.5  # of the starts' pose, times that error
+JITTER = 0.8  # of the starts' pose, times that error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
-FEATURES, FEWEST_PER_PROBE = 400, 24
-WHITENING = 0.1  # a descriptor's components are divided by their variance to this power
-SURVEYED_VIEWS, SURVEYED_STARTS = 48, 16  # for those components
-BORROWING = 0.8  # share of starts that take another's error before each scale
-BOLDNESS = 0.5  # of the penalty that suits one step, as later steps and the connections correct what it overdoes
+HONEST = 0.07  # share of starts that keep their own error; the rest take another's before each scale
+BOLDNESS = 0.25  # of the penalty that suits one step, as later steps and the connections correct what it overdoes
+RESTRAINT = 1 / 3  # the odds of a node's own shape prior between scales, which stands in for the graph's priors
 SHRINKAGE = 0.2  # of the evidence's covariance toward its diagonal
+SURVEYED = 500  # starts, for how well a probe usually matches
 WORSENING = 1.03  # a scale that raises the held-out error this much is the last
 
 
@@ -50,21 +49,13 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
 
 
 def _learn_scale(scene: Scene, learners: list["_Learner"], cell: float) -> None:
-    def survey(index: int) -> list[Array]:
-        view = scene.views[index].fresh()
-        return [learner.survey(view, index) for learner in learners]
-
     def look(index: int) -> None:
         view = scene.views[index].fresh()
         for learner in learners:
             learner.look(view, index)
 
     spread(lambda learner: learner.begin(cell), learners)
-    count = len(scene.views)
-    surveys = spread(survey, spaced_indices(count, SURVEYED_VIEWS))
-    spread(lambda i: learners[i].reduce(np.concatenate([seen[i] for seen in surveys])), range(len(learners)))
-    surveys.clear()
-    spread(look, range(count))
+    spread(look, range(len(scene.views)))
     spread(_Learner.regress, learners)
 
 
@@ -78,8 +69,7 @@ class _Learner:
         self.example = np.repeat(np.arange(len(examples.views)), each)
         self.view = examples.views[self.example]
         self.truth = examples.parameters[self.example]
-        self.borrows = np.arange(len(self.example)) % each < BORROWING * each - 0.5
-        self.honest = ~self.borrows
+        self.honest = np.arange(len(self.example)) % each < max(1, round(HONEST * each))
         """Only these judge: a borrowed error forgets what the case itself makes hard."""
         self.parameters = self._starts()
         self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
@@ -107,66 +97,69 @@ class _Learner:
             for fold in np.unique(folds):
                 errors[folds == fold] = self.random.permutation(errors[folds == fold])
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
-            self.parameters[self.borrows] = (self.truth + signs * errors)[self.borrows]
-        self.cell, self.points = cell, self.shape.instance(self.parameters)
+            self.parameters[~self.honest] = (self.truth + signs * errors)[~self.honest]
+        self.cell, self.sight = cell, sight(self.shape.dimension)
         self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * cell, FEWEST_PROBES, MOST_PROBES)
-
-    def survey(self, view: View, index: int) -> Array:
-        rows = np.flatnonzero(self.view == index)[:SURVEYED_STARTS]
-        centres = self.points[rows][:, self.landmarks]
-        return sight(self.shape.dimension).describe(view, self.cell, centres, self.parameters[rows])
-
-    def reduce(self, descriptors: Array) -> None:
-        mean = descriptors.mean(0)
-        centred = (descriptors - mean).transpose(1, 2, 0)
-        variances, axes = np.linalg.eigh(centred @ centred.transpose(0, 2, 1) / len(descriptors))
-        kept = min(max(FEWEST_PER_PROBE, FEATURES // len(mean)), mean.shape[1])
-        variances = np.maximum(variances[:, None, -kept:], 1e-3 * variances.mean() + 1e-12)
-        reduction = np.ascontiguousarray(axes[:, :, -kept:] * variances**-WHITENING, np.float32)
-        matches = np.einsum("spf,pf->sp", descriptors, pattern_of(mean))
-        usual = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
-        self.probes = Probes(self.cell, self.landmarks, reduction, (mean[:, None] @ reduction).ravel(), mean, usual)
-        self.features = np.empty((len(self.view), len(self.probes.centre)), np.float32)
+        self.centres = self.shape.instance(self.parameters)[:, self.landmarks]
+        self.descriptors = np.empty((*self.centres.shape[:2], self.sight.SIZE), np.float32)
 
     def look(self, view: View, index: int) -> None:
         if len(rows := np.flatnonzero(self.view == index)):
-            descriptors = self.probes.describe(view, self.points[rows], self.parameters[rows])
-            self.features[rows] = self.probes.features(descriptors)
+            self.descriptors[rows] = self.sight.describe(view, self.cell, self.centres[rows], self.parameters[rows])
 
     def regress(self) -> None:
-        shape, truth = self.shape, self.examples.points[self.example]
-        shift = self.features.mean(0)
-        self.features -= shift
+        shape, truth, folds = self.shape, self.examples.points[self.example], self.scene.folds[self.view]
         moves = shape.moves(self.parameters, truth)
-        ridge = Ridge(self.features, moves, self.scene.folds[self.view], FOLDS)
-        del self.features, self.points
+        probes, features = self._probes(moves)
+        ridge = Ridge(features, moves, folds, FOLDS)
         self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
-        weights = self._blended(ridge, moves - ridge.bias)
+        weights = self._blended(ridge, moves - ridge.bias, probes[-1])
         predicted = ridge.held_out(weights) + ridge.bias
-        probes = replace(self.probes, centre=self.probes.centre + shift)
-        misses = moves - predicted
+        # A held-out case's own misses must not shape the covariance that its fit uses.
+        misses = (moves - predicted).astype(np.float32)
+        covariances = grams_of([misses[rows] for rows in ridge.rows])
         for fold, steps in enumerate(self.cascades):
-            # A held-out case's own misses must not shape the covariance that its fit uses.
-            precision = self._precision(misses[self.scene.folds[self.view] != fold])
-            steps.append(Step(probes, weights[fold].copy(), ridge.bias, precision))
-        self.parameters = displaced(shape, self.parameters, predicted)
+            precision = self._precision(covariances[fold].astype(float) / (folds != fold).sum())
+            steps.append(Step(probes[fold], weights[fold].copy(), ridge.bias, precision))
+        self.parameters = self._restrained(displaced(shape, self.parameters, predicted), precision)
         error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth[self.honest], axis=-1).mean()
         self.done = error > WORSENING * self.error or len(self.cascades[0]) == self.examples.settings.scales
         self.error = min(error, self.error)
 
-    def _blended(self, ridge: Ridge, moves: Array) -> Array:
+    def _probes(self, moves: Array) -> tuple[list[Probes], Array]:
+        """The stack of probes, and the centred features that held-out starts get from them."""
+        shape, descriptors, usual = self.shape, self.descriptors, self.descriptors.mean(0)
+        del self.descriptors
+        shifts = (moves @ shape.tangents).reshape(len(moves), *shape.mean.shape)[:, self.landmarks]
+        reductions, features = readings(descriptors, usual, shape.mean[self.landmarks], shifts, self.scene.folds[self.view])
+        shift = features.mean(0)
+        matches = np.einsum("spf,pf->sp", descriptors[spaced_indices(len(moves), SURVEYED)], pattern_of(usual))
+        norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
+        return [
+            Probes(self.cell, self.landmarks, reduction, (usual[:, None] @ reduction).ravel() + shift, usual, norms)
+            for reduction in reductions
+        ], features - shift
+
+    def _restrained(self, parameters: Array, precision: Array) -> Array:
+        """The compromise between predictions of this precision and the shape prior."""
+        free = self.shape.free
+        prior = np.diag(np.append(np.zeros(POSE), RESTRAINT / self.shape.variances)[free])
+        moves = np.zeros(parameters.shape)
+        moves[:, free] = -parameters[:, free] @ np.linalg.solve(precision[np.ix_(free, free)] + prior, prior).T
+        return displaced(self.shape, parameters, moves)
+
+    def _blended(self, ridge: Ridge, moves: Array, probes: Probes) -> Array:
         """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
         penalty, spreads = BOLDNESS * self.penalty, self.shape.spreads
         whole = ridge.weights(penalty)
-        toward = local_weights(ridge, penalty, self.shape, self.probes) - whole
+        toward = local_weights(ridge, penalty, self.shape, probes) - whole
         miss = (moves - ridge.held_out(whole))[self.honest] * spreads
         change = ridge.held_out(toward)[self.honest] * spreads
         return whole + np.float32(np.clip((miss * change).sum() / ((change**2).sum() + 1e-30), 0, 1)) * toward
 
-    def _precision(self, misses: Array) -> Array:
+    def _precision(self, covariance: Array) -> Array:
         """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
         shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
-        covariance = misses.T @ misses / len(misses)
         diagonal = ((covariance @ shape.tangents) * shape.tangents).sum(0) + (0.05 * self.scene.pixel) ** 2
         shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.gauge * diagonal) @ shape.gauge.T
         precision = np.zeros_like(covariance)

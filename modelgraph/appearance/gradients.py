@@ -1,5 +1,6 @@
 """What a cascade sees of a 2D image: cells of oriented gradients."""
 
+import cmath
 import math
 from typing import NamedTuple
 
@@ -11,8 +12,12 @@ from modelgraph.kernels import channels, descriptors
 from modelgraph.kernels.channels import ORIENTATIONS, REACH
 from modelgraph.kernels.lanes import LANES
 
-GRID = np.stack(np.meshgrid(*[np.arange(4) - 1.5] * 2), -1).reshape(-1, 2)
-"""The cells of a descriptor, in cell sizes."""
+_RINGS = ((4, 0.9, 0.5), (8, 2.2, 0), (8, 3.8, 0.5))  # each one's count, radius and phase
+GRID = np.array(
+    [cmath.rect(radius, (k + phase) * math.tau / count) for count, radius, phase in _RINGS for k in range(count)]
+)[:, None].view(float)
+"""The cells of a descriptor, in cell sizes: dense at the probe, and sparse where they only give context."""
+SIZE = len(GRID) * ORIENTATIONS
 SMALLEST_CELL = 4  # pixels
 SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
 
@@ -26,7 +31,7 @@ class Level(NamedTuple):
 
 def describe(view: View, cell: float, centres: Array, poses: Array) -> Array:
     """(starts, probes, features) round `centres` (starts, probes, 2), turned and scaled by each start's pose."""
-    level = view.remember(("level", cell), lambda: make_level(view, cell, 2.5 * cell))
+    level = view.remember(("level", cell), lambda: make_level(view, cell, 4 * cell))
     return sample(level, centres, poses, GRID * cell)
 
 

@@ -1,33 +1,39 @@
 """Ridge regression with a model for each fold, from one pass over the samples."""
 
+import ctypes
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.linalg import lapack
+from numba.extending import get_cython_function_address
 
 from modelgraph.arrays import Array
 
 PENALTY_STEP = 2.5
 PENALTIES = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean diagonal
 
+# LAPACK directly, as NumPy would work in double precision and SciPy would hold the GIL.
+_sposv = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(
+    get_cython_function_address("scipy.linalg.cython_lapack", "sposv")
+)
+
 
 class Ridge:
     """Of centred features. Weights come as a stack: one without each fold, then the one from all the samples."""
 
-    def __init__(self, features: Array, targets: Array, folds: Array, count: int) -> None:
+    def __init__(self, features: Array, targets: Array, folds: Array, count: int, prior: Array | None = None) -> None:
+        """`prior` is a stack of Gram matrices of other samples, whose targets count as zero."""
         self.bias = targets.mean(0).astype(np.float32)
         self.rows = [np.flatnonzero(folds == fold) for fold in range(count)]
         self.features = [features[rows] for rows in self.rows]
         self.targets = [(targets[rows] - self.bias).astype(np.float32) for rows in self.rows]
-        self.grams = _without_each([own.T @ own for own in self.features])
-        self.crosses = _without_each([own.T @ aim for own, aim in zip(self.features, self.targets, strict=True)])
+        self.grams, self.crosses = grams_of(self.features), grams_of(self.features, self.targets)
+        if prior is not None:
+            self.grams += prior
         self._solved: dict[tuple[float, int], Array] = {}
 
     def _solution(self, penalty: float, index: int) -> Array:
         if (penalty, index) not in self._solved:
-            # LAPACK directly, as NumPy would work in double precision. The transposes are its own order.
-            gram = _penalised(self.grams[index].copy(), penalty)
-            _, self._solved[penalty, index], failed = lapack.sposv(gram.T, self.crosses[index], lower=1, overwrite_a=1)
-            if failed:
-                raise np.linalg.LinAlgError("a penalised Gram matrix is not positive definite")
+            self._solved[penalty, index] = _solve(_penalised(self.grams[index].copy(), penalty), self.crosses[index])
         return self._solved[penalty, index]
 
     def weights(self, penalty: float) -> Array:
@@ -38,13 +44,13 @@ class Ridge:
 
         `targets` is (parts, targets, outputs), and makes each part's outputs from the targets.
         """
-        grams = np.array([gram[columns[:, :, None], columns[:, None, :]] for gram in self.grams])
-        crosses = np.array([cross[columns] @ targets for cross in self.crosses])
+        grams = self.grams[:, columns[:, :, None], columns[:, None, :]]
+        crosses = self.crosses[:, columns] @ targets
         return np.linalg.solve(_penalised(grams, penalty), crosses)
 
     def held_out(self, weights: Array) -> Array:
         """Each sample's prediction, less the bias, by the model that has not seen its fold."""
-        out = np.empty((sum(map(len, self.rows)), weights.shape[-1]))
+        out = np.empty((sum(map(len, self.rows)), weights.shape[-1]), np.float32)
         for rows, features, own in zip(self.rows, self.features, weights, strict=False):
             out[rows] = features @ own
         return out
@@ -67,9 +73,26 @@ class Ridge:
         return penalty
 
 
-def _without_each(parts: list[Array]) -> list[Array]:
-    total = sum(parts[1:], parts[0])
-    return [*(np.subtract(total, part, out=part) for part in parts), total]
+def grams_of(lefts: Sequence[Array], rights: Sequence[Array] = ()) -> Array:
+    """The stack of leftᵀ·right, from each fold's samples. Without `rights`, of leftᵀ·left."""
+    rights = rights or lefts
+    stack = np.empty((len(lefts) + 1, lefts[0].shape[1], rights[0].shape[1]), np.float32)
+    for left, right, own in zip(lefts, rights, stack, strict=False):
+        np.matmul(left.T, right, out=own)
+    stack[:-1].sum(0, out=stack[-1])
+    np.subtract(stack[-1], stack[:-1], out=stack[:-1])
+    return stack
+
+
+def _solve(gram: Array, right: Array) -> Array:
+    """Overwrites `gram`, which is symmetric, so its order does not matter."""
+    solution = np.array(right, order="F")
+    size, columns, failed = (ctypes.c_int(number) for number in (*solution.shape, 0))
+    n = ctypes.byref(size)
+    _sposv(b"L", n, ctypes.byref(columns), gram.ctypes.data, n, solution.ctypes.data, n, ctypes.byref(failed))
+    if failed:
+        raise np.linalg.LinAlgError("a penalised Gram matrix is not positive definite")
+    return solution
 
 
 def _penalised(grams: Array, penalty: float) -> Array:

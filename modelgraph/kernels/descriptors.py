@@ -5,12 +5,12 @@ import math
 from modelgraph.arrays import Array
 from modelgraph.kernels.channels import ORIENTATIONS
 from modelgraph.kernels.jit import kernel
-from modelgraph.kernels.lanes import load, rolled, splat, store, total
+from modelgraph.kernels.lanes import excess, load, rolled, root, splat, store, total
 
 
 @kernel
 def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, out: Array) -> None:
-    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, with unit length.
+    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, as square roots with unit length.
 
     The cells and the orientations are turned and scaled by `poses[s]`. `to_map` is a 2×3 similarity into the
     map's pixels, and may reflect. Off the map there is no gradient.
@@ -38,8 +38,8 @@ def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Ar
                     seen = upper + fy * (lower - upper)
                     near = rolled(seen, whole, handed)
                     cell = near + part * (rolled(seen, whole + 1, handed) - near)
-                store(out, first + c * n, cell)
-                energy = energy + cell * cell
+                store(out, first + c * n, root(excess(cell, splat(0))))
+                energy = energy + cell
             scale = splat(1 / math.sqrt(total(energy) + 1e-12))
             for c in range(len(cells)):
                 store(out, first + c * n, load(out, first + c * n) * scale)

@@ -83,6 +83,14 @@ def total(_: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def root(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return _call(builder, "llvm.sqrt.v8f32", _VECTOR, given[0])
+
+    return _LANES(_LANES), build
+
+
+@_intrinsic
 def excess(_: Any, first: Any, second: Any) -> Any:
     """max(0, first − |second|)"""
 
