@@ -4,7 +4,6 @@ The atlas knows how bright and how rough each place round the anatomy usually is
 from that, together with the like patches that it touches.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from modelgraph.appearance.view import View
 from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array, spaced_indices
 from modelgraph.io.archive import stored
-from modelgraph.kernels.patches import patch_statistics
+from modelgraph.kernels.patches import match_brightness, patch_statistics
 from modelgraph.parallel import spread
 
 PATCHES = {2: 56, 3: 16}  # along the longest side
@@ -47,36 +46,50 @@ class Atlas:
         centres = np.indices(self.counts).reshape(dimension, -1).T * self.patch + self.corner
         return centres, (np.indices((side,) * dimension).reshape(dimension, -1).T - (side - 1) / 2) * self.patch / side
 
-    def measure(self, view: View) -> Array:
-        """(2, patches): the raw brightness and roughness."""
-        dimension, (centres, offsets) = len(self.counts), self._grid
+    @cached_property
+    def _core(self) -> Array:
+        """The core's centres, usual brightness and slack, a row each."""
+        return np.vstack([self._grid[0].T, self.means[0], 3 * self.deviations[0]])[:, self.core].copy()
+
+    def measure(self, view: View, centres: Array | None = None) -> Array:
+        """(2, patches): the raw brightness and roughness, by default of every patch."""
+        dimension, centres = len(self.counts), self._grid[0] if centres is None else centres
         to_index = np.zeros((3, dimension + 1))
         to_index[:dimension] = view.to_index[:-1]
         pixels, out = view.pixels, np.empty((2, len(centres)))
-        volume = pixels[None] if dimension == 2 else pixels
-        patch_statistics(volume, centres @ to_index[:, :-1].T + to_index[:, -1], offsets @ to_index[:, :-1].T, out)
+        volume, turn = pixels[None] if dimension == 2 else pixels, to_index[:, :-1].T
+        patch_statistics(volume, to_index[:, -1].copy(), centres @ turn, self._grid[1] @ turn, out)
         return out
 
-    def standardised(self, raw: Array) -> tuple[Array, float]:
-        """In the atlas's units, by a gain and offset that occluders do not sway; and the brightness's correlation."""
-        inside = self.core & ~np.isnan(raw[0])
-        seen, usual, slack = raw[0, inside], self.means[0, inside], 3 * self.deviations[0, inside]
-        low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]]
-        plain = (raw[1, inside] > 0) & (np.abs(seen - middle) <= 3 * (high - low))
+    def _matched(self, core: Array) -> tuple[float, float, float]:
+        """The gain and offset to the atlas's units, which occluders do not sway; and the brightness's correlation."""
+        rows = core[0], core[1], self._core[-2], self._core[-1]
+        if (outside := np.isnan(core[0])).all():
+            return 1, 0, 0
+        seen, rough, usual, slack = (row[~outside] for row in rows) if outside.any() else rows
+        low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]].tolist()
+        plain = (rough > 0) & (np.abs(seen - middle) <= 3 * (high - low))
         # What stands out may be an occluder or the anatomy itself, so both are tried.
-        starts = [np.ones(len(seen)), 1.0 * plain] if 0.5 < plain.mean() < 1 else [np.ones(len(seen))]
-        _, gain, offset, likeness = min(_matched(seen, usual, slack, weights) for weights in starts)
+        starts = [np.ones(len(seen)), *([1.0 * plain] if len(seen) / 2 < np.count_nonzero(plain) < len(seen) else [])]
+        return min(match_brightness(seen, usual, slack, weights) for weights in starts)[1:]
+
+    def likeness(self, view: View) -> float:
+        """As `inspect` gives it, with no search for what is hidden."""
+        return self._matched(self.measure(view, self._core[:-2].T))[2]
+
+    def standardised(self, raw: Array) -> tuple[Array, float]:
+        """In the atlas's units, and the likeness."""
+        gain, offset, likeness = self._matched(raw.compress(self.core, 1))
         return np.array([raw[0] * gain + offset, np.log(raw[1] * gain + FLAT)]), likeness
 
     def oddness(self, standard: Array) -> Array:
         """How many standard deviations off in brightness and too smooth the least odd of a block of patches is."""
         scores = (standard - self.means) / self.deviations
-        odd = np.fmax(np.hypot(scores[0], np.minimum(scores[1], 0)), 0).reshape(self.counts)
+        odd = np.fmax(np.sqrt(scores[0] ** 2 + np.minimum(scores[1], 0) ** 2), 0).reshape(self.counts)
         for axis in range(odd.ndim):
-            odd = np.moveaxis(odd, axis, 0)
-            odd[1:-1] = np.minimum(np.minimum(odd[:-2], odd[2:]), odd[1:-1])
-            odd[[0, -1]] = 0
-            odd = np.moveaxis(odd, 0, axis)
+            along = odd.swapaxes(0, axis)
+            along[1:-1] = np.minimum(np.minimum(along[:-2], along[2:]), along[1:-1])
+            along[0] = along[-1] = 0
         return odd
 
     def inspect(self, view: View) -> tuple[Visibility | None, float]:
@@ -109,19 +122,6 @@ class Atlas:
             regions = ndimage.label(alike)[0]
             hidden |= np.isin(regions, regions[alike & (labels == label)])
         return hidden | ndimage.binary_closing(hidden)
-
-
-def _matched(seen: Array, usual: Array, slack: Array, weights: Array) -> tuple[float, float, float, float]:
-    """The misfit, gain, offset and correlation, leaving out what stays further than `slack` from the usual."""
-    for _ in range(3):
-        mean, centre = (weights @ values / (weights.sum() + 1e-30) for values in (seen, usual))
-        ours, theirs = seen - mean, usual - centre
-        variance = weights @ theirs**2 + 1e-30
-        gain = math.sqrt(variance / (weights @ ours**2 + 1e-30))
-        likeness = gain * (weights @ (ours * theirs)) / variance
-        misfits = np.minimum(np.abs(gain * ours - theirs) / slack, 1)
-        weights = weights * (misfits < 1)
-    return misfits @ misfits, gain, centre - gain * mean, float(likeness)
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:

@@ -136,7 +136,7 @@ class _Learner:
         matches = np.einsum("spf,pf->sp", descriptors[spaced_indices(len(moves), SURVEYED)], pattern_of(usual))
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
         return [
-            Probes(self.cell, self.landmarks, reduction, (usual[:, None] @ reduction).ravel() + shift, usual, norms)
+            Probes(self.cell, self.landmarks, reduction, (reduction @ usual[..., None]).ravel() + shift, usual, norms)
             for reduction in reductions
         ], features - shift
 

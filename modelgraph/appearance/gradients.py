@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, aligned, frozen
 from modelgraph.kernels import channels, descriptors
 from modelgraph.kernels.channels import ORIENTATIONS, REACH
 from modelgraph.kernels.lanes import LANES
@@ -20,6 +20,9 @@ GRID = np.array(
 SIZE = len(GRID) * ORIENTATIONS
 SMALLEST_CELL = 4  # pixels
 SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
+
+# Freeing one large block makes glibc keep its heap from then on. Else every fit faults its levels in anew.
+np.empty(30 * 2**20, np.uint8)
 
 
 class Level(NamedTuple):
@@ -38,7 +41,7 @@ def describe(view: View, cell: float, centres: Array, poses: Array) -> Array:
 def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
     out = np.empty((*centres.shape[:2], len(cells) * ORIENTATIONS), np.float32)
     centres, poses = np.ascontiguousarray(centres), np.ascontiguousarray(poses)
-    descriptors.describe(*level, centres, poses, cells, out)
+    descriptors.describe(*level, centres, poses, cells, np.empty((len(cells), 2 * ORIENTATIONS), np.float32), out)
     return out
 
 
@@ -49,7 +52,7 @@ def octave(view: View, number: int) -> Array:
         larger = octave(view, number - 1)
         out = np.empty((larger.shape[0] // 2, larger.shape[1] // 2), np.float32)
         channels.halve(larger, out)
-        return out
+        return frozen(out)
 
     return view.remember(("octave", number), make) if number else view.pixels
 
@@ -63,20 +66,21 @@ def make_level(view: View, cell: float, margin: float) -> Level:
     steps, sizes = (cell / 4 * view.zoom / view.image.spacing).tolist(), view.image.pixels.shape[::-1]
     # The smallest octave that is sharp enough.
     number = int(min(max(math.log2(min(steps) / 1.2), 0), math.log2(min(sizes)) - 1))
-    to_map, taps = view.to_index[:2].copy(), []
+    to_map, taps, counts = view.to_index[:2].copy(), [], []
     for axis, (step, size) in enumerate(zip(steps, sizes, strict=True)):
         low, high = (min(max(centre[axis] + side * reach[axis], -0.5), size - 0.5) for side in (-1, 1))
         # Resampled pixels lie at low + (i − ½)·step. The first and last serve the gradient, and the rest pair up.
-        count = 2 * max(round((high - low) / step / 2), 1) + 2
-        taps.append(_taps((low - step / 2 + 0.5) / 2**number - 0.5, step / 2**number, count))
+        counts.append(max(round((high - low) / step / 2), 1))
+        whole = math.ceil((2 * counts[-1] + 2) / LANES) * LANES
+        taps.append(_taps((low - step / 2 + 0.5) / 2**number - 0.5, step / 2**number, whole))
         to_map[axis, 2] -= low + step
         to_map[axis] /= 2 * step
     (lefts, across), (tops, down) = taps
-    image = np.empty((len(tops), len(lefts)), np.float32)
+    image = aligned(len(tops), len(lefts))
     row = np.empty(lefts[-1] - lefts[0] + across.shape[1], np.float32)
     channels.resample(octave(view, number), tops, down, lefts, across, row, image)
-    maps = np.empty((len(tops) // 2 - 1, (len(lefts) // 2 - 1) * ORIENTATIONS), np.float32)
-    rows = np.zeros((6, maps.shape[1] + 4 * ORIENTATIONS), np.float32)
+    maps, rows = aligned(counts[1], counts[0] * ORIENTATIONS), aligned(5, counts[0] * ORIENTATIONS)
+    rows.fill(0)
     channels.orient(image, np.empty((4, len(lefts)), np.float32), rows, maps)
     return Level(maps, to_map)
 
@@ -84,7 +88,7 @@ def make_level(view: View, cell: float, margin: float) -> Level:
 def _taps(first: float, step: float, count: int) -> tuple[Array, Array]:
     sigma = math.sqrt(max((SIGMA * step) ** 2 - 1 / 12, 0.25))
     starts = np.empty(count, np.int64)
-    taps = np.empty((count, (int(2 * REACH * sigma) // LANES + 1) * LANES), np.float32)
+    taps = aligned(count, (int(2 * REACH * sigma) // LANES + 1) * LANES)
     channels.gaussian_taps(first, step, sigma, starts, taps)
     return starts, taps
 

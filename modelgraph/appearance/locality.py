@@ -13,7 +13,7 @@ PENALTY = 0.3  # as a share of the penalty for all the probes
 
 def local_weights(ridge: Ridge, penalty: float, shape: ShapeModel, probes: Probes) -> Array:
     """In the form of `ridge.weights`, so that the two blend into one matrix and cost a fit nothing."""
-    count, _, kept = probes.reduction.shape
+    count, kept, _ = probes.reduction.shape
     gaps = np.linalg.norm(shape.mean[:, None] - shape.mean[probes.landmarks], axis=-1)
     neighbours = np.argsort(gaps[probes.landmarks], axis=1)[:, : min(NEIGHBOURS, max(count // 4, 1))]
     columns = (neighbours[:, :, None] * kept + np.arange(kept)).reshape(count, -1)

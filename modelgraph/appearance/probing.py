@@ -16,7 +16,7 @@ MILDNESS = 0.25  # a start's row is scaled by (1 + its relative squared displace
 
 
 def readings(descriptors: Array, usual: Array, places: Array, shifts: Array, folds: Array) -> tuple[Array, Array]:
-    """The reductions (stack, probes, descriptor, kept), and what they read in held-out starts (starts, features).
+    """The reductions (stack, probes, kept, descriptor), and what they read in held-out starts (starts, features).
 
     `descriptors` and `shifts` are by start and probe, `usual` is the descriptors' mean, and `places` the probes'.
     """
@@ -28,13 +28,13 @@ def readings(descriptors: Array, usual: Array, places: Array, shifts: Array, fol
     turns = np.arange(starts) % count
     pooled = (descriptors[np.arange(starts), turns] - usual[turns]) * np.float32(np.sqrt(POOLING))
     prior = grams_of([pooled[folds == fold] for fold in range(FOLDS)])
-    reductions, read = np.empty((FOLDS + 1, count, size, targets.shape[2]), np.float32), np.empty_like(targets)
+    reductions, read = np.empty((FOLDS + 1, count, targets.shape[2], size), np.float32), np.empty_like(targets)
     for probe in range(count):
         features, scale = descriptors[:, probe] - usual[probe], scales[:, probe]
         features *= scale
         ridge = Ridge(features, targets[:, probe] * scale, folds, FOLDS, prior)
-        reductions[:, probe] = weights = ridge.weights(PENALTY / (1 + POOLING))
-        read[:, probe] = ridge.held_out(weights) / scale
+        weights = ridge.weights(PENALTY / (1 + POOLING))
+        reductions[:, probe], read[:, probe] = weights.swapaxes(1, 2), ridge.held_out(weights) / scale
     return reductions, read.reshape(starts, -1)
 
 

@@ -13,6 +13,7 @@ from modelgraph.appearance.view import View
 from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
+from modelgraph.kernels import regression as kernels
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import matrix
 
@@ -41,20 +42,12 @@ class Probes:
     cell: float
     landmarks: Array
     reduction: Array
-    """(probes, descriptor, kept)"""
+    """(probes, kept, descriptor)"""
     centre: Array
     usual: Array
     """(probes, descriptor): the mean."""
     matches: Array
     """The mean and the standard deviation of each probe's match with its pattern."""
-
-    def describe(self, view: View, points: Array, parameters: Array) -> Array:
-        return sight(points.shape[-1]).describe(view, self.cell, points[:, self.landmarks], parameters)
-
-    def features(self, descriptors: Array) -> Array:
-        """(starts, features)"""
-        reduced = descriptors.transpose(1, 0, 2) @ self.reduction
-        return reduced.transpose(1, 0, 2).reshape(len(descriptors), -1) - self.centre
 
     @cached_property
     def pattern(self) -> Array:
@@ -100,18 +93,20 @@ class Cascade:
     def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence:
         step, start = self.steps[scale], parameters[None]
         probes, points = step.probes, self.shape.instance(start)
-        seen, hiding = probes.describe(view, points, start)[0], view.visibility if robust else None
-        scores = (np.einsum("pf,pf->p", seen, probes.pattern) - probes.matches[0]) / probes.matches[1]
-        precision, support = None, None
+        seen = sight(self.shape.dimension).describe(view, probes.cell, points.take(probes.landmarks, 1), start)[0]
+        scores, hiding = np.empty(len(seen)), view.visibility if robust else None
+        match: float | None = kernels.match(seen, probes.pattern, probes.matches, scores)
+        precision, support, moves = None, None, step.bias.copy()
         if hiding and (clearance := hiding.at(points[0]) / probes.cell).min() < FELT:
             visible = probes.visible(hiding, points[0], parameters)
             hidden = (1 - visible.mean(1)) ** 2
             # Unusual anatomy can look like an occluder to the atlas, but it still matches the probes.
             if hidden @ scores < -MISMATCH * hidden.sum():
                 seen, scores = probes.mended(seen, visible), scores[visible.min(1) > 0.5]
+                match = float(scores.mean()) if len(scores) else None
                 precision, support = self._loosened(step, np.clip(clearance / TRUSTED, 0, 1)), 1.0 * (clearance > 0)
-        target = displaced(self.shape, start, probes.features(seen[None]) @ step.weights + step.bias)[0]
-        return Evidence(target, precision, support, float(scores.mean()) if len(scores) else None)
+        kernels.predict(seen, probes.reduction, probes.centre, step.weights, moves)
+        return Evidence(displaced(self.shape, parameters, moves), precision, support, match)
 
     def _loosened(self, step: Step, trust: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it is not trusted."""

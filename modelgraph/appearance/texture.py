@@ -11,7 +11,7 @@ import numpy as np
 
 from modelgraph.appearance.protocol import Examples, Learned, Scene
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import LINE, Array, aligned
 from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
@@ -95,7 +95,7 @@ def packed_textures(textures: Sequence[Texture], slots: Sequence[Array]) -> kern
         )
         parts += [kernels.padded(texture.warp), kernels.padded(basis)]
         first_slot, first_number = first_slot + len(own), first_number + len(parts[-2]) + len(parts[-1])
-    table, numbers = np.array(rows, np.int64), np.concatenate(parts, out=kernels.aligned(first_number))
+    table, numbers = np.array(rows, np.int64), np.concatenate(parts, out=aligned(first_number))
     counts = np.arange(table[:, 0].max() + 1)
     return kernels.Textures(table, np.concatenate(slots), numbers, (counts * np.log(counts.clip(1))).astype(np.float32))
 
@@ -122,7 +122,7 @@ def make_level(view: View, step: float) -> Level:
     for axis in reversed(range(dimension)):  # each pass resamples the first axis and makes it the last
         rows = pixels.reshape(high[axis] - low[axis] + 1, -1)
         pixels = np.empty((rows.shape[1], size[axis]), np.float32)
-        batch = np.empty((min(kernels.LINE, size[axis]), rows.shape[1]), np.float32)
+        batch = np.empty((min(LINE, size[axis]), rows.shape[1]), np.float32)
         kernels.resample_rows(rows, strides[axis], sigmas[axis], batch, pixels)
     darkest, brightest, quads = pixels.min(), pixels.max(), np.zeros(pixels.size, np.uint64)
     if brightest - darkest > 1e-5 * abs(brightest):  # by more than rounding

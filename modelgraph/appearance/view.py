@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from modelgraph.appearance.visibility import Visibility
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, frozen
 from modelgraph.io.image import Image
 from modelgraph.shape.pose import MIRROR, SCALE, matrix
 
@@ -35,14 +35,14 @@ class View:
     @cached_property
     def to_index(self) -> Array:
         """The homogeneous matrix from model space to the image's (x, y[, z]) index."""
-        return np.linalg.solve(self.image.affine, matrix(self.placement, self.image.dimension))
+        return self.image.to_index @ matrix(self.placement, self.image.dimension)
 
     @property
     def pixels(self) -> Array:
         """In a form that kernels take. A volume keeps its type, as a copy would be large."""
         pixels = self.image.pixels
         kept = pixels.dtype.isnative and pixels.dtype.kind in "iu" and (pixels.ndim == 3 or pixels.dtype == np.uint8)
-        return self.remember("pixels", lambda: np.require(pixels, pixels.dtype if kept else np.float32, ["C", "W"]))
+        return self.remember("pixels", lambda: frozen(np.ascontiguousarray(pixels, pixels.dtype if kept else np.float32)))
 
     @property
     def zoom(self) -> float:

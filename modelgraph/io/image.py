@@ -1,5 +1,6 @@
 """An image in memory, and where it lies in the world."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from modelgraph.errors import InputError
 MIN_SIDE = 4
 MAX_PIXELS = 80_000_000
 """Of a 2D image file."""
+_ENDS = np.array([[-0.5], [0.5]])
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -60,18 +62,22 @@ class Image:
     @cached_property
     def spacing(self) -> Array:
         """World units per pixel along each index axis."""
-        return np.linalg.norm(self.affine[:-1, :-1], axis=0)
+        return np.array([math.hypot(*axis) for axis in self.affine[:-1, :-1].T.tolist()])
+
+    @cached_property
+    def to_index(self) -> Array:
+        return np.linalg.inv(self.affine)
 
     @cached_property
     def bounds(self) -> Array:
         """The lowest and highest world coordinates that the pixels cover."""
-        corners = np.indices((2,) * self.dimension).reshape(self.dimension, -1).T * self.pixels.shape[::-1] - 0.5
-        world = transformed(self.affine, corners)
-        return np.array([world.min(0), world.max(0)])
+        sides = self.affine[:-1, :-1] * self.pixels.shape[::-1]
+        centre = transformed(self.affine, (np.array(self.pixels.shape[::-1]) - 1) / 2)
+        return centre + np.abs(sides).sum(1) * _ENDS
 
     def with_spacing(self, spacing: float | Sequence[float], origin: str) -> "Image":
         sizes = np.asarray(spacing, float).ravel()
-        if len(sizes) not in (1, self.dimension) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        if len(sizes) not in (1, self.dimension) or not all(0 < size < math.inf for size in sizes.tolist()):
             raise InputError(f"a spacing is one number above 0, or {self.dimension} of them, not {spacing}.")
         return replace(self, affine=self.affine * np.append(sizes / self.spacing, 1), spacing_from=origin)
 
@@ -89,7 +95,7 @@ class Image:
         return transformed(self._from_user, points)
 
     def to_user(self, points: Array) -> Array:
-        return transformed(np.linalg.inv(self._from_user), points)
+        return transformed(self.to_index if self.dimension == 2 else self._from_user, points)
 
 
 def limit_pixels(name: object, width: int, height: int) -> None:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.kernels.jit import kernel
-from modelgraph.kernels.lanes import LANES, excess, load, splat, store, total
+from modelgraph.kernels.jit import inlined, kernel
+from modelgraph.kernels.lanes import LANES, excess, load, paired, splat, store, total
 
 ORIENTATIONS = LANES
 REACH = 2.3  # of a Gaussian, in standard deviations
@@ -41,30 +41,44 @@ def gaussian_taps(first: float, step: float, sigma: float, starts: Array, taps: 
             taps[j, k] /= summed
 
 
+@inlined
+def _two(row: Array, lefts: Array, across: Array, x: int, k: int) -> Array:
+    """Four lanes each for the pixels `x` and `x + 1`, from eight of their taps."""
+    width, at = across.shape[1], k - lefts[0]
+    first = load(row, at + lefts[np.uint64(x)]) * load(across, x * width + k)
+    return paired(first, load(row, at + lefts[np.uint64(x + 1)]) * load(across, (x + 1) * width + k))
+
+
 @kernel
 def resample(image: Array, tops: Array, down: Array, lefts: Array, across: Array, row: Array, out: Array) -> None:
-    """Separable weighted means, with the image's edge repeated. `row` starts at the column `lefts[0]`."""
+    """Separable weighted means, with the image's edge repeated.
+
+    `row` starts at the column `lefts[0]`, and the width of `out` is a multiple of 8.
+    """
     first = min(max(lefts[0], 0), image.shape[1] - 1)
     before = min(max(first - lefts[0], 0), len(row) - 1)
     inside = row[before : before + image.shape[1] - first]
     for y in range(len(out)):
-        for x in range(len(inside)):
-            inside[x] = 0
-        for k in range(down.shape[1]):
-            weight, source = down[y, k], image[min(max(tops[y] + k, 0), len(image) - 1)][first:]
-            for x in range(len(inside) if weight else 0):
-                inside[x] += weight * np.float32(source[x])
+        for k in range(0, down.shape[1], 4):
+            if k and not down[y, k]:
+                break
+            top, last = tops[y] + k, len(image) - 1
+            a, b = image[min(max(top, 0), last)][first:], image[min(max(top + 1, 0), last)][first:]
+            c, d = image[min(max(top + 2, 0), last)][first:], image[min(max(top + 3, 0), last)][first:]
+            p, q, r, s, kept = down[y, k], down[y, k + 1], down[y, k + 2], down[y, k + 3], k > 0
+            for x in range(len(inside)):
+                summed = p * np.float32(a[x]) + q * np.float32(b[x]) + r * np.float32(c[x]) + s * np.float32(d[x])
+                inside[x] = inside[x] + summed if kept else summed
         for x in range(before):
             row[x] = inside[0]
         for x in range(before + len(inside), len(row)):
             row[x] = inside[-1]
-        target, width = out[y], across.shape[1]
-        for x in range(len(target)):
-            at = lefts[x] - lefts[0]
-            summed = load(row, at) * load(across, x * width)
-            for k in range(1, width // LANES):
-                summed = summed + load(row, at + k * LANES) * load(across, x * width + k * LANES)
-            target[x] = total(summed)
+        for k in range(0, across.shape[1], LANES):
+            for x in range(0, len(lefts), LANES):  # adding up eight pixels' lanes together halves the work
+                first_four = paired(_two(row, lefts, across, x, k), _two(row, lefts, across, x + 2, k))
+                last_four = paired(_two(row, lefts, across, x + 4, k), _two(row, lefts, across, x + 6, k))
+                at, eight = y * len(lefts) + x, paired(first_four, last_four)
+                store(out, at, eight + load(out, at) if k else eight)
 
 
 @kernel
@@ -77,40 +91,43 @@ def _rooted_gradient(image: Array, y: int, along: Array, across: Array) -> None:
         along[x], across[x] = gx * scale, gy * scale
 
 
-@kernel
-def _five_taps(values: Array, a: int, b: int, c: int, d: int, e: int) -> Array:
-    """A Gaussian of 0.8 pixels."""
-    outer, inner = load(values, a) + load(values, e), load(values, b) + load(values, d)
-    return splat(0.0219) * outer + splat(0.2285) * inner + splat(0.4992) * load(values, c)
+@inlined
+def _blurred(a: Array, b: Array, c: Array, d: Array, e: Array) -> Array:
+    """By a Gaussian of 0.8 pixels."""
+    return splat(0.0219) * (a + e) + splat(0.2285) * (b + d) + splat(0.4992) * c
+
+
+@inlined
+def _shares(gradients: Array, pair: int, x: int) -> Array:
+    """With u along a direction and v across it, that direction's share of a gradient is max(0, u − |v|)."""
+    cos, sin = load(_DIRECTIONS, 0), load(_DIRECTIONS, ORIENTATIONS)
+    gx, gy = splat(gradients[pair, np.uint64(x)]), splat(gradients[pair + 1, np.uint64(x)])
+    return excess(cos * gx + sin * gy, cos * gy - sin * gx)
 
 
 @kernel
 def orient(image: Array, gradients: Array, rows: Array, out: Array) -> None:
     """Share each gradient between its two nearest of 8 directions, sum 2×2, and blur.
 
-    With u along a direction and v across it, that direction's share is max(0, u − |v|). `image` has a margin of one
-    pixel. `rows` holds the last five rows, blurred across, then a sixth in the making; it starts as zeros.
+    `image` has a margin of one pixel. `rows` holds the last five rows, blurred across; it starts as zeros.
     """
-    n, height, width = ORIENTATIONS, out.shape[0], out.shape[1] // ORIENTATIONS
-    cos, sin, span = load(_DIRECTIONS, 0), load(_DIRECTIONS, n), rows.shape[1]
-    fresh = 5 * span + 2 * n
+    n, height, width, span = ORIENTATIONS, out.shape[0], out.shape[1] // ORIENTATIONS, rows.shape[1]
     for y in range(height + 2):
         for half in range(2 if y < height else 0):
             _rooted_gradient(image, 2 * y + 1 + half, gradients[2 * half], gradients[2 * half + 1])
-        for x in range(width):
-            summed = splat(0)
-            for corner in range(4):
-                pair, column = corner & 2, 2 * x + (corner & 1)
-                gx, gy = splat(gradients[pair, column]), splat(gradients[pair + 1, column])
-                summed = summed + excess(cos * gx + sin * gy, cos * gy - sin * gx)
-            store(rows, fresh + x * n, summed if y < height else splat(0))
-        for x in range(width):
-            at = fresh + x * n
-            store(rows, y % 5 * span + x * n, _five_taps(rows, at - 2 * n, at - n, at, at + n, at + 2 * n))
-        a, b, c, d, e = (y + 1) % 5 * span, (y + 2) % 5 * span, (y + 3) % 5 * span, (y + 4) % 5 * span, y % 5 * span
-        for x in range(width if y >= 2 else 0):
-            at = x * n
-            store(out, (y - 2) * width * n + at, _five_taps(rows, a + at, b + at, c + at, d + at, e + at))
+        p, q, r, s, t = (y + 1) % 5 * span, (y + 2) % 5 * span, (y + 3) % 5 * span, (y + 4) % 5 * span, y % 5 * span
+        b = c = d = e = splat(0)
+        for x in range(width + 2):
+            a, b, c, d, e = b, c, d, e, splat(0)
+            if x < width and y < height:
+                e = _shares(gradients, 0, 2 * x) + _shares(gradients, 0, 2 * x + 1)
+                e = e + _shares(gradients, 2, 2 * x) + _shares(gradients, 2, 2 * x + 1)
+            if x >= 2:
+                at, newest = (x - 2) * n, _blurred(a, b, c, d, e)
+                store(rows, t + at, newest)
+                if y >= 2:
+                    older = load(rows, p + at), load(rows, q + at), load(rows, r + at), load(rows, s + at)
+                    store(out, (y - 2) * width * n + at, _blurred(older[0], older[1], older[2], older[3], newest))
 
 
 @kernel

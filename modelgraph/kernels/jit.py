@@ -21,7 +21,12 @@ def _digest(file: str) -> str:
     return hashlib.sha256(Path(file).read_bytes()).hexdigest()
 
 
-def kernel(function: F) -> F:
+def inlined(function: F) -> F:
+    """A kernel that is always copied into its callers, for the body of a hot loop."""
+    return kernel(function, forceinline=True)
+
+
+def kernel(function: F, **options: bool) -> F:
     """Compile on first use and cache on disk.
 
     numba notices edits only to a function's own file. It names cache files after the function, so the name
@@ -39,6 +44,7 @@ def kernel(function: F) -> F:
         fastmath={"reassoc", "contract", "arcp", "nsz"},  # NaN and infinity keep their meaning
         _nrt=False,  # no reference counting, and an allocation is a compile error
         no_cfunc_wrapper=True,
+        **options,
     )
     compiled = jit(function)
     with suppress(RuntimeError):  # with no writable folder at all, each run compiles anew

@@ -15,6 +15,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_NUMBERS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("reassoc", "contract", "nsz")
 _intrinsic: Any = intrinsic  # numba's annotations keep the first parameter, which callers do not pass
 
@@ -69,7 +70,7 @@ def splat(_: Any, number: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         one = builder.insert_element(_VECTOR(ir.Undefined), given[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
+        return builder.shuffle_vector(one, one, _NUMBERS([0] * LANES))
 
     return _LANES(types.float32), build
 
@@ -83,9 +84,22 @@ def total(_: Any, value: Any) -> Any:
 
 
 @_intrinsic
-def root(_: Any, value: Any) -> Any:
+def paired(_: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring lanes: four from `first`, then four from `second`."""
+
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return _call(builder, "llvm.sqrt.v8f32", _VECTOR, given[0])
+        even, odd = (builder.shuffle_vector(*given, _NUMBERS(list(range(k, 2 * LANES, 2)))) for k in (0, 1))
+        return builder.fadd(even, odd, flags=_FLAGS)
+
+    return _LANES(_LANES, _LANES), build
+
+
+@_intrinsic
+def root(_: Any, value: Any) -> Any:
+    """Of the magnitude, as rounding can leave a zero just below itself."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return _call(builder, "llvm.sqrt.v8f32", _VECTOR, _call(builder, "llvm.fabs.v8f32", _VECTOR, given[0]))
 
     return _LANES(_LANES), build
 
@@ -102,22 +116,11 @@ def excess(_: Any, first: Any, second: Any) -> Any:
 
 
 @_intrinsic
-def rolled(_: Any, value: Any, first: Any, step: Any) -> Any:
-    """Lane k takes lane (first + step·k) mod 8."""
-
+def reverse(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        out, number = _VECTOR(ir.Undefined), ir.IntType(32)
-        numbers = ir.VectorType(number, LANES)
-        firsts, steps = (
-            builder.shuffle_vector(one, one, numbers([0] * LANES))
-            for one in (builder.insert_element(numbers(ir.Undefined), scalar, number(0)) for scalar in given[1:])
-        )
-        lanes = builder.and_(builder.add(firsts, builder.mul(steps, numbers(list(range(LANES))))), numbers([7] * LANES))
-        for k in map(number, range(LANES)):
-            out = builder.insert_element(out, builder.extract_element(given[0], builder.extract_element(lanes, k)), k)
-        return out
+        return builder.shuffle_vector(given[0], given[0], _NUMBERS(list(range(LANES))[::-1]))
 
-    return _LANES(_LANES, types.int32, types.int32), build
+    return _LANES(_LANES), build
 
 
 def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgraph.arrays import Array
+from modelgraph.arrays import LINE, Array, aligned
 from modelgraph.kernels.jit import kernel
 from modelgraph.kernels.pose import POSE, Pose, apply, invert, load
+from modelgraph.kernels.rows import accumulate, dot
 from modelgraph.kernels.tape import Operations, Terms, objective
 
 SIMILARITIES = ("mi", "nmi", "ncc", "ssd")
 MI, NMI, NCC, SSD = range(4)
 BLOCK = 512  # samples, so that the steps between position and value stay in the first cache
-LINE = 16  # float32 in a cache line
 BINS = 16
 COPIES = 8  # of the histogram, as neighbours fall in one cell and would wait for each other
 REACH = 2.5  # standard deviations that the bins cover on each side
@@ -56,15 +56,11 @@ class Work(NamedTuple):
     @classmethod
     def of(cls, samples: int) -> "Work":
         size = -(-samples // BLOCK) * BLOCK + 5 * LINE  # rows a multiple of 4 kB apart would share cache sets
-        rows, halves = aligned(8 * size).reshape(8, size), aligned(2 * BLOCK).view(np.uint32)
-        counts = aligned(COPIES * BINS * BINS + 2 * BINS).view(np.uint32)
-        return cls(rows, aligned(size).view(np.uint32), halves.view(np.uint64), halves, counts)
-
-
-def aligned(count: int) -> Array:
-    """float32 zeros that start on a cache line, so that no vector straddles two."""
-    zeros = np.zeros(count + LINE, np.float32)
-    return zeros[-zeros.ctypes.data // 4 % LINE :][:count]
+        parts = [aligned(count) for count in (8 * size, size, 2 * BLOCK, COPIES * BINS * BINS + 2 * BINS)]
+        for part in parts:
+            part.fill(0)
+        indices, halves, counts = (part.view(np.uint32) for part in parts[1:])
+        return cls(parts[0].reshape(8, size), indices, halves.view(np.uint64), halves, counts)
 
 
 def padded(rows: Array) -> Array:
@@ -87,7 +83,7 @@ def resample_rows(image: Array, step: float, sigma: float, rows: Array, out: Arr
                 row[x] = 0
             for y in near:
                 weight = math.exp(-0.5 * ((y - centre) / sigma) ** 2) / total
-                _accumulate(weight, image[min(max(y, 0), len(image) - 1)], row)
+                accumulate(weight, image[min(max(y, 0), len(image) - 1)], row)
         for x in range(width):
             column = out[x][first:]
             for j in range(batch):
@@ -108,20 +104,6 @@ def pack(pixels: Array, width: int, low: np.float32, gain: np.float32, quads: Ar
 def _add(first: Array, factor: float, second: Array, out: Array) -> None:
     for i in range(len(out)):
         out[i] = first[i] + np.float32(factor) * second[i]
-
-
-@kernel
-def _accumulate(factor: float, row: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] += np.float32(factor) * np.float32(row[i])
-
-
-@kernel
-def _dot(a: Array, b: Array) -> Any:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @kernel
@@ -190,7 +172,7 @@ def sample(
             _add(grid, shape[0] if len(shape) else 0.0, grid[dimension * length if len(shape) else 0 :], local)
             for k in range(1, len(shape)):
                 if abs(shape[k]) > 1e-5:  # the modes that a topology leaves out stay at zero, but for rounding
-                    _accumulate(shape[k], grid[(k + 1) * dimension * length :], local)
+                    accumulate(shape[k], grid[(k + 1) * dimension * length :], local)
         for i in range(len(values)):
             (column, across[i]), (row, down[i]) = _locate(columns, x[i], y[i], z[i]), _locate(rows, x[i], y[i], z[i])
             indices[i] = column + row * width
@@ -264,10 +246,10 @@ def dissimilarity(textures: Textures, levels: Levels, t: int, parameters: Array,
     for k in range(1, row[3], 3):  # the stored mean has no part along the modes
         _project(seen, mean[k * length :], mean[(k + 1) * length :], mean[(k + 2) * length :], rebuilt)
     if similarity == NCC:
-        return 0.5 - 0.5 * _dot(seen, rebuilt) / math.sqrt(count * _dot(rebuilt, rebuilt) + 1e-30)
+        return 0.5 - 0.5 * dot(seen, rebuilt) / math.sqrt(count * dot(rebuilt, rebuilt) + 1e-30)
     if similarity == SSD:
-        _accumulate(-1.0, seen, rebuilt)
-        return 1 - 1 / (1 + _dot(rebuilt, rebuilt) / count)
+        accumulate(-1.0, seen, rebuilt)
+        return 1 - 1 / (1 + dot(rebuilt, rebuilt) / count)
     apart, joint = _entropies(seen, rebuilt, row[5], textures.entropies, work)
     return 1 / (1 + apart - joint) if similarity == MI else (joint + 1e-9) / (apart + 1e-9)
 

@@ -79,6 +79,12 @@ class Model:
     def measures(self) -> Measures:
         return Measures(self.graph, self.parts, self.knowledge.groups)
 
+    @cached_property
+    def map_patterns(self) -> dict[str, Any]:
+        """Where each heatmap node's maps are."""
+        graph = self.graph
+        return {n: graph.path(p) for n, node in graph.generic.items() if (p := getattr(graph.appearance_of(node), "maps", None))}
+
     def fit(
         self,
         image: Any,
@@ -115,8 +121,7 @@ class Model:
 
     def _maps(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Each heatmap node's maps. The name of a split node or a supervisor gives them to all its nodes."""
-        graph = self.graph
-        maps = {n: graph.path(p) for n, node in graph.generic.items() if (p := getattr(node.appearance, "maps", None))}
+        maps = dict(self.map_patterns)
         for name, own in given.items():
             if not (nodes := self.leaves([name]) & maps.keys()):
                 raise InputError(f'"{name}" has no heatmap appearance, so it takes no maps.')

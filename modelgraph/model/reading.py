@@ -38,6 +38,12 @@ def _user_axes(image: Image) -> Array:
     return (ends[1:] - ends[0]).T
 
 
+def _turned(axes: Array, covariances: Array) -> Array:
+    """axes·C·axesᵀ for each C, as one product."""
+    both = (axes[:, None, :, None] * axes[:, None]).reshape(axes.size, -1)
+    return covariances.reshape(len(covariances), -1).dot(both.T).reshape(covariances.shape)
+
+
 class Reading:
     def __init__(self, plan: Plan, parts: Parts, calibrations: Mapping[str, Calibration], inputs: Inputs, fit: Fit):
         self.plan, self.parts, self.calibrations, self.inputs, self.fit = plan, parts, calibrations, inputs, fit
@@ -63,7 +69,7 @@ class Reading:
             covariances, inflation = self._covariances(name, grades, own)
             to_world = matrix(self.fit.case.placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
             to_user = _user_axes(images[name]) @ to_world if name in images else to_world
-            covariances = to_user @ covariances @ to_user.T
+            covariances = _turned(to_user, covariances)
             sources[name] = Points(
                 stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
             )
@@ -111,11 +117,11 @@ class Reading:
     def _covariances(self, name: str, grades: Array, doubts: dict[str, float]) -> tuple[Array, Array]:
         """In model space, and each landmark's spread as a multiple of the usual."""
         source = self.parts.sources[name]
-        usual = np.tile(source.error**2 * np.eye(source.dimension), (len(grades), 1, 1))
-        covariances = usual.copy()
         if calibration := self.calibrations.get(name):
-            usual = calibration.covariances
-            covariances = usual * calibration.widening(doubts) ** 2
+            usual, widening = calibration.covariances, calibration.widening(doubts)
+        else:
+            usual, widening = np.tile(source.error**2 * np.eye(source.dimension), (len(grades), 1, 1)), 1
+        covariances = usual * widening**2
         for key, node in self.parts.nodes_of(name).items():
             if key in self.added:
                 covariances[node.anatomy.indices] += self.added[key]

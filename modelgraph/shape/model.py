@@ -45,6 +45,10 @@ class ShapeModel:
         return np.append(freedom(self.dimension, self.align), np.ones(len(self.basis), bool))
 
     @cached_property
+    def _coefficients(self) -> Array:
+        return 1.0 * (np.arange(self.size) >= POSE)
+
+    @cached_property
     def tangents(self) -> Array:
         """(size, n·d): how the mean's landmarks move with each parameter."""
         return np.vstack([tangents(self.mean) * self.free[:POSE, None], self.basis])
@@ -62,10 +66,12 @@ class ShapeModel:
     def instance(self, parameters: Array, moves: Array | None = None) -> Array:
         """Landmarks (..., n, d) from parameters (..., size), displaced by `moves @ tangents` in their own frame."""
         rows = np.ascontiguousarray(parameters, float).reshape(-1, self.size)
-        weights = np.zeros(rows.shape) if moves is None else moves.astype(float)
-        weights[:, POSE:] += rows[:, POSE:]
-        out = (weights @ self.tangents).reshape(-1, *self.mean.shape) + self.mean
-        kernels.place(rows, out, False)
+        if moves is None:
+            out = rows[:, POSE:].dot(self.basis)
+        else:
+            out = (rows * self._coefficients + moves).dot(self.tangents)
+        out += self.mean.ravel()
+        kernels.place(rows, out.reshape(-1, *self.mean.shape), False)
         return out.reshape(*parameters.shape[:-1], *self.mean.shape)
 
     def moves(self, parameters: Array, points: Array) -> Array:

@@ -46,12 +46,12 @@ def unplace(pose: Array, points: Array) -> Array:
 
 
 def translation(point: Array) -> Array:
-    return np.append(point, np.zeros(POSE - len(point)))
+    return np.concatenate([point, np.zeros(POSE - len(point))])
 
 
 def compose(first: Array, second: Array, back: bool = False) -> Array:
-    """first ∘ second, or first⁻¹ ∘ second if `back`, of poses or of rows of them."""
-    pairs = np.empty((2, *np.broadcast_shapes(first.shape[:-1], second.shape[:-1]), POSE))
+    """first ∘ second, or first⁻¹ ∘ second if `back`, of poses, of a pose and rows of them, or row by row."""
+    pairs = np.empty((2, *max(first.shape[:-1], second.shape[:-1]), POSE))
     pairs[0], pairs[1] = first[..., :POSE], second[..., :POSE]
     kernels.combine(pairs[0].reshape(-1, POSE), pairs[1].reshape(-1, POSE), back)
     return pairs[1]
@@ -76,7 +76,7 @@ def tangents(points: Array) -> Array:
 
 def radius(points: Array) -> float:
     """The root mean square distance from the centroid."""
-    return float(np.sqrt(points.var(0).sum()))
+    return float(np.linalg.norm(points - np.ones(len(points)) @ points / len(points))) / math.sqrt(len(points))
 
 
 def procrustes(reference: Array, points: Array, align: str = "similarity") -> Array:

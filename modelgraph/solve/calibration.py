@@ -1,5 +1,6 @@
 """What held-out cases taught about a model's errors, and about how a sound fit looks."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,13 +31,13 @@ class Calibration:
 
     def widening(self, doubts: dict[str, float]) -> float:
         """How many times the usual error this fit is likely to have."""
-        return float(np.exp(self.slope * np.clip(doubts.get("match", 0), -0.5, 2)))
+        return math.exp(self.slope * min(max(doubts.get("match", 0), -0.5), 2))
 
 
 def radius95(covariances: Array) -> Array:
     """The radius that holds 95% of a Gaussian, to 2%: a scaled χ² with the same two moments, by Wilson and Hilferty."""
-    trace = np.trace(covariances, axis1=-2, axis2=-1)
-    ninth = 2 * (covariances**2).sum((-2, -1)) / (9 * trace**2 + 1e-300)
+    trace = np.einsum("...ii", covariances)
+    ninth = 2 / 9 * np.einsum("...ij,...ij", covariances, covariances) / (trace * trace + 1e-300)
     return np.sqrt(trace * (1 - ninth + 1.645 * np.sqrt(ninth)) ** 3)
 
 

@@ -144,7 +144,7 @@ class Energy:
         for index, seen in enumerate(evidence):
             if seen is None:
                 continue
-            first, count = terms.table[index, :2]
+            first, count = terms.table[index, :2].tolist()
             self.values[self.lowered.targets[index]] = seen.target[:POSE]
             means[first + POSE : first + count] = seen.target[POSE:]
             weights[index] = self.lowered.evidence_terms[index].weight(odds)

@@ -45,29 +45,36 @@ def begin(parts: Parts, inputs: Inputs, robust: bool) -> tuple[Case, Array, dict
     for name, claim in claims.items():
         source, image = parts.sources[name], inputs.images[name]
         placement = placements[source.frame]
-        shift = relative(placement, claim)
-        if _far_apart(source, compose(shift, source.offset), source.offset):
-            shift = np.zeros(POSE)
-        own = compose(shift, source.offset)
+        shift, own = _shift(source, placement, claim), source.offset
+        if shift is not None:
+            own = compose(shift, own)
         visibility, likeness = None, 0.0
         if source.atlas:
             centre = translation(own[:3])  # the atlas's grid must stay square to the frame's
             seen = View(image, compose(placement, centre), source.bounds, memo=memos[name])
-            visibility, likeness = source.atlas.inspect(seen)
+            visibility, likeness = source.atlas.inspect(seen) if robust else (None, source.atlas.likeness(seen))
         offset = own[: source.dimension]
-        visibility = visibility._replace(corner=visibility.corner + offset) if visibility and robust else None
+        visibility = visibility._replace(corner=visibility.corner + offset) if visibility else None
         views[name] = View(
             image, placement, source.bounds + offset, inputs.name, dict(inputs.files), memos[name], visibility
         )
         sightings[name] = Sighting(found[name], likeness)
         for node_name, node in parts.nodes_of(name).items():
             pose = state[parts.spans[node_name]][:POSE]
-            if claim is not placement:
+            if shift is not None:
                 pose[:] = np.where(node.shape.free[:POSE], compose(shift, pose), pose)
             if node.shape.align == "rigid":
                 pose[SCALE] = -placement[SCALE]
     pins = {key: unplace(placements[parts.sources[key[0]].frame], point) for key, point in inputs.pins.items()}
     return Case(views, placements, pins, inputs.excluded), state, sightings
+
+
+def _shift(source: SourceModel, placement: Array, claim: Array) -> Array | None:
+    """From where its frame was placed to where a source was found, unless that is too far to believe."""
+    if claim is placement:
+        return None
+    shift = relative(placement, claim)
+    return None if _far_apart(source, compose(shift, source.offset), source.offset) else shift
 
 
 def _find(source: SourceModel, name: str, inputs: Inputs, memo: dict[Any, Any]) -> Found:

@@ -54,12 +54,6 @@ class Job:
     def tables(self) -> Tables:
         return Tables(self.model)
 
-    @cached_property
-    def _map_patterns(self) -> list[str]:
-        graph = self.model.graph
-        patterns = (getattr(graph.appearance_of(node), "maps", None) for node in graph.generic.values())
-        return sorted({graph.path(pattern) for pattern in patterns if pattern})
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (replace(self.model),)  # without what it has prepared for fits in this process
 
@@ -87,7 +81,7 @@ class Job:
             files += sorted(path.iterdir()) if path.is_dir() else [path]
             if path.suffix.lower() in (".mhd", ".nhdr"):
                 files += map(path.with_suffix, _DETACHED)
-        files += [Path(pattern.replace("{case}", task.case)) for pattern in self._map_patterns]
+        files += [Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.map_patterns.values()))]
         return [path for path in files if path.is_file()]
 
     def fit(self, task: Task) -> Done:
