@@ -75,6 +75,6 @@ def test_off_the_image_there_is_nothing():
 def test_patch_statistics_are_those_of_the_pixels():
     offsets = np.array([[x, y, 0.0] for x in (-1, 0, 1) for y in (-1, 0, 1)])
     out = np.empty((2, 2))
-    patch_statistics(PIXELS[None], np.array([[20.0, 30, 0], [200, 30, 0]]), offsets, out)
+    patch_statistics(PIXELS[None], np.array([5.0, 0, 0]), np.array([[15.0, 30, 0], [200, 30, 0]]), offsets, out)
     np.testing.assert_allclose(out[:, 0], [PIXELS[29:32, 19:22].mean(), PIXELS[29:32, 19:22].std()], atol=1e-6)
     assert np.isnan(out[:, 1]).all()

@@ -17,8 +17,8 @@ from modelgraph.kernels import regression as kernels
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import matrix
 
-MISMATCH = 1.2  # standard deviations by which probes must fail to match before they count as hidden
-FELT = 3  # cells from a hidden place within which a probe may see it
+MISMATCH = 0.7  # standard deviations by which probes must fail to match before they count as hidden
+FELT = 4.5  # cells from a hidden place within which a probe may see it
 TRUSTED = 1.8  # cells from it beyond which a landmark's prediction has its full weight
 
 

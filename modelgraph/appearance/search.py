@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,9 @@ CANDIDATES = 16
 UNBEATABLE = 1.0  # the score that a window on the anatomy is trained to have
 FAMILIAR = 0.2  # added to the score of a pose where the training images have the anatomy
 TOLERANCE = 0.6  # cells of landmark error at which a window's ideal score has fallen to 0.6
-MAX_CASES = 90
-SAMPLES = 6000
+MAX_CASES = 64
+MIRRORED = 48  # cases that teach handedness
+SAMPLES = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +166,12 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     return _Teacher(search, mean, seen, poses[chosen], folds[chosen], seed).teach()
 
 
+class _Samples(NamedTuple):
+    case: int
+    windows: Array
+    targets: Array
+
+
 class _Teacher:
     """Scores learn from windows near and far, then again with the wrong places that scored best."""
 
@@ -174,66 +181,69 @@ class _Teacher:
         self.size = max(radius(mean), search.cell)
         self.spreads = np.linalg.norm(tangents(mean), axis=1) / math.sqrt(len(mean))
         self.each = max(SAMPLES // len(images), 16)
-        self.pyramids = spread(lambda image: search.pyramid(image, {}), images)
+        self.memos: list[dict[Any, Any]] = [{} for _ in images]
+        self.pyramids = [search.pyramid(image, memo) for image, memo in zip(images, self.memos, strict=True)]
+        self.lattices = spread(lambda case: search.lattice(images[case], self.pyramids[case].zooms), range(len(images)))
 
     def teach(self) -> Learned:
         cases = range(len(self.images))
-        near = spread(self.near, cases)
-        samples = [*near, *spread(self.far, cases)]
-        corrector = self.ridge(near)
+        near, far = zip(*spread(lambda case: (self.near(case), self.far(case)), cases), strict=True)
+        scorer, corrector = spread(lambda work: work(), [lambda: self.scorer(near + far), lambda: self.ridge(near)])
         blank = np.zeros((*corrector.shape[:2], 1), np.float32)
-        first = replace(self.search, weights=np.concatenate([self.scorer(samples), corrector, blank], 2)[-1])
-        samples += spread(lambda case: self.hard(first, case), cases)
-        hands = self.ridge(
-            [pair for pairs in zip(*spread(lambda case: self.hands(first, case), cases), strict=True) for pair in pairs]
-        )
-        *held_out, whole = np.concatenate([self.scorer(samples), corrector, hands], 2)
+        first = replace(self.search, weights=np.concatenate([scorer, corrector, blank], 2)[-1])
+        hard = spread(lambda case: self.hard(first, case), cases)
+        hands = spread(lambda case: self.hands(first, case), spaced_indices(len(cases), MIRRORED))
+        last = spread(lambda work: work(), [lambda: self.scorer([*near, *far, *hard]), lambda: self.ridge(hands)])
+        *held_out, whole = np.concatenate([last[0], corrector, last[1]], 2)
         return Learned(replace(self.search, weights=whole), [replace(self.search, weights=w) for w in held_out])
 
-    def samples(self, case: int, poses: Array) -> tuple[Array, Array]:
-        return self.pyramids[case].windows(poses), relative(poses, self.poses[case])
+    def samples(self, case: int, poses: Array) -> _Samples:
+        poses = poses[np.argsort(poses[:, SCALE])]  # so that each level is read once
+        return _Samples(case, self.pyramids[case].windows(poses), relative(poses, self.poses[case]))
 
-    def hands(self, search: Search, case: int) -> list[tuple[Array, Array]]:
+    def hands(self, search: Search, case: int) -> _Samples:
         """Windows about where the search ends in the image, and in its mirror image."""
         random, mirror = np.random.default_rng([self.seed, case, 2]), self.images[case].mirror()
-        pyramid = search.pyramid(mirror, {})
-        places = [(self.pyramids[case], self.poses[case], 1), (pyramid, search.best(mirror, pyramid).placement, -1)]
+        pyramid = search.pyramid(mirror, self.memos[case])
+        places = [(self.pyramids[case], self.poses[case]), (pyramid, search.best(mirror, pyramid).placement)]
         jitter = random.normal(0, 0.03, (self.each // 4, POSE)) * freedom(self.dimension)
         jitter[:, :3] *= self.size
-        return [(seen.windows(compose(pose, jitter)), np.full((len(jitter), 1), sign)) for seen, pose, sign in places]
+        windows = np.vstack([seen.windows(compose(pose, jitter)) for seen, pose in places])
+        return _Samples(case, windows, np.repeat([[1], [-1]], len(jitter), 0))
 
-    def near(self, case: int) -> tuple[Array, Array]:
+    def near(self, case: int) -> _Samples:
         random = np.random.default_rng([self.seed, case])
         jitter = random.normal(0, 1, (self.each, POSE)) * random.uniform(0.2, 1, (self.each, 1))
         jitter *= np.array([0.7 * self.search.cell] * 3 + [0.15] * 3 + [0.12]) * freedom(self.dimension)
         return self.samples(case, compose(self.poses[case], jitter))
 
-    def far(self, case: int) -> tuple[Array, Array]:
+    def far(self, case: int) -> _Samples:
         random, turns = np.random.default_rng([self.seed, case, 1]), TURNS[self.dimension]
-        anywhere = random.choice(self.search.lattice(self.images[case], self.pyramids[case].zooms), self.each // 2)
+        anywhere = random.choice(self.lattices[case], self.each // 2)
         jitter = random.normal(0, 0.4, (self.each // 2, POSE)) * freedom(self.dimension)
         jitter *= np.array([self.search.cell] * 3 + [0.1] * 4)
         jitter[:, 5] += random.choice(turns, len(jitter))
         return self.samples(case, np.vstack([anywhere, compose(self.poses[case], jitter)]))
 
-    def hard(self, search: Search, case: int) -> tuple[Array, Array]:
-        poses = search.lattice(self.images[case], self.pyramids[case].zooms)
+    def hard(self, search: Search, case: int) -> _Samples:
+        poses = self.lattices[case]
         scores = search.respond(self.pyramids[case], poses)[:, : len(TURNS[self.dimension])].max(1)
         return self.samples(case, poses[np.argsort(-scores)[: self.each // 2]])
 
-    def scorer(self, samples: list[tuple[Array, Array]]) -> Array:
+    def scorer(self, samples: Sequence[_Samples]) -> Array:
         def ideal(offsets: Array) -> Array:
             turned = offsets[:, None] - TURNS[self.dimension][:, None] * np.eye(POSE)[5]
             squares = ((turned * np.maximum(self.spreads, 1e-3)) ** 2).sum(-1)
             return np.exp(-squares / (2 * (TOLERANCE * self.search.cell) ** 2))
 
-        return self.ridge([(windows, ideal(offsets)) for windows, offsets in samples])
+        return self.ridge([one._replace(targets=ideal(one.targets)) for one in samples])
 
-    def ridge(self, samples: list[tuple[Array, Array]]) -> Array:
-        """Weights with a last row of offsets: without each fold, then from all. The samples go round the cases."""
-        features, targets = (np.vstack(part) for part in zip(*samples, strict=True))
-        folds = np.repeat(np.resize(self.folds, len(samples)), [len(windows) for windows, _ in samples])
+    def ridge(self, samples: Sequence[_Samples]) -> Array:
+        """Weights with a last row of offsets: without each fold, then from all."""
+        features, targets = np.vstack([one.windows for one in samples]), np.vstack([one.targets for one in samples])
+        folds = np.repeat(self.folds[[one.case for one in samples]], [len(one.windows) for one in samples])
         centre = features.mean(0)
-        ridge = Ridge(features - centre, targets, folds, FOLDS)
+        features -= centre
+        ridge = Ridge(features, targets, folds, FOLDS)
         weights = ridge.weights(ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9)))
         return np.concatenate([weights, (ridge.bias - centre @ weights)[:, None]], 1)

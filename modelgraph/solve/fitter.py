@@ -66,9 +66,12 @@ class Fitter:
 
     def run(self, inputs: Inputs, odds: Mapping[Round, Odds] | None = None) -> Fit:
         fit = self.begin(inputs)
+        hidden = any(view.visibility for view in fit.case.views.values())
         for at in self.rounds:
-            self.look(fit, at)
-            self.accept(fit, at, *self.minimise(fit, at, (odds or self.odds)[at]))
+            # An occluder misleads the start and shortens each step, so the coarse scales are played twice.
+            for _ in range(2 if hidden and not at.last and 2 * at.scale < self.parts.scales else 1):
+                self.look(fit, at)
+                self.accept(fit, at, *self.minimise(fit, at, (odds or self.odds)[at]))
         return fit
 
     def begin(self, inputs: Inputs) -> Fit:
