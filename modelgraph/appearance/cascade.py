@@ -131,7 +131,9 @@ class _Learner:
         shape, descriptors, usual = self.shape, self.descriptors, self.descriptors.mean(0)
         del self.descriptors
         shifts = (moves @ shape.tangents).reshape(len(moves), *shape.mean.shape)[:, self.landmarks]
-        reductions, features = readings(descriptors, usual, shape.mean[self.landmarks], shifts, self.scene.folds[self.view])
+        reductions, features = readings(
+            descriptors, usual, shape.mean[self.landmarks], shifts, self.scene.folds[self.view]
+        )
         shift = features.mean(0)
         matches = np.einsum("spf,pf->sp", descriptors[spaced_indices(len(moves), SURVEYED)], pattern_of(usual))
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])

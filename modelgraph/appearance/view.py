@@ -42,7 +42,9 @@ class View:
         """In a form that kernels take. A volume keeps its type, as a copy would be large."""
         pixels = self.image.pixels
         kept = pixels.dtype.isnative and pixels.dtype.kind in "iu" and (pixels.ndim == 3 or pixels.dtype == np.uint8)
-        return self.remember("pixels", lambda: frozen(np.ascontiguousarray(pixels, pixels.dtype if kept else np.float32)))
+        return self.remember(
+            "pixels", lambda: frozen(np.ascontiguousarray(pixels, pixels.dtype if kept else np.float32))
+        )
 
     @property
     def zoom(self) -> float:

@@ -8,20 +8,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames
 from modelgraph.io.archive import stored
+from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import radius
-from modelgraph.shape.statistics import residual_variance
+from modelgraph.shape.statistics import principal, residual_variance
 from modelgraph.shape.tape import Tape
 from modelgraph.spec import Connecting
 
-# Shares of the covariance between distant members to choose from. Few cases show chance links, which mislead.
-LINKS = (0.5, 0.3, 0.7, 0.85, 0.95)
+# Both are divided by the count of cases.
+CHANCE = 4  # the share of the variance at which a mode links distant members by half
+LOOSENESS = 20  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
 
 
 @stored("joint")
@@ -51,29 +53,17 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     features = samples.of(lambda tape, parameters: joint.encode(tape, parameters).features[0])
     shapes = [member.shape for member in members if member.shape]
     owners = np.repeat(np.arange(len(shapes)), [shape.free.sum() for shape in shapes])
-    residual = block_diag(
-        *(_residual(shape, features[:, owners == i], samples.folds) for i, shape in enumerate(shapes))
-    )
-
-    closeness = _closeness(members, shapes)[np.ix_(owners, owners)]
-
-    def covariance(known: Array, link: float) -> Array:
-        deviations = known - known.mean(0)
-        return deviations.T @ deviations / max(len(known) - 1, 1) * (link + (1 - link) * closeness) + residual
-
-    def surprise(link: float) -> float:
-        """Twice the negative log likelihood of held-out cases."""
-        total = 0.0
-        for fold in np.unique(samples.folds)[:-1][:3]:
-            known, held = features[samples.folds != fold], features[samples.folds == fold]
-            root = np.linalg.cholesky(covariance(known, link))
-            total += (solve_triangular(root, (held - known.mean(0)).T, lower=True) ** 2).sum()
-            total += 2 * len(held) * np.log(np.diag(root)).sum()
-        return total
-
     scales = np.concatenate([shape.spreads[shape.free] for shape in shapes])
-    fitted = covariance(features, min(LINKS, key=surprise))
-    return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), fitted, scales, settings.modes)])
+    poses = np.concatenate([(np.arange(shape.size) < POSE)[shape.free] for shape in shapes])
+    axes, variances = principal((features - features.mean(0)) * scales)
+    axes = axes / scales
+    sample = axes.T * variances @ axes
+    # Few cases show chance links, mostly in the weak modes. Those tie only members that are in one place.
+    linked = axes.T * (variances**2 / (variances + CHANCE / len(features) * variances.sum())) @ axes
+    local = sample - linked + LOOSENESS / len(features) * sample * np.outer(poses, poses)
+    residual = np.concatenate([_residual(s, features[:, owners == i], samples.folds) for i, s in enumerate(shapes)])
+    covariance = linked + local * _closeness(members, shapes)[np.ix_(owners, owners)] + np.diag(residual)
+    return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), covariance, scales, settings.modes)])
 
 
 def _closeness(members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array:
@@ -87,7 +77,7 @@ def _closeness(members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array
 
 
 def _residual(shape: ShapeModel, features: Array, folds: Array) -> Array:
-    """A member's smooth residual, as large as held-out cases show it to be."""
+    """The variances of a member's smooth residual, as large as held-out cases show it to be."""
     smooth = shape.residual_covariance(radius(shape.mean))[np.ix_(shape.free, shape.free)]
     white = solve_triangular(np.linalg.cholesky(smooth), features.T, lower=True).T
-    return smooth * residual_variance(white, folds)
+    return np.diag(smooth) * residual_variance(white, folds)

@@ -43,7 +43,10 @@ def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Ar
                 store(twice, 2 * c * n, seen)
                 store(twice, (2 * c + 1) * n, seen)
                 energy = energy + seen
-            first, scale = (s * centres.shape[1] + p) * len(cells) * n, np.float32(1) / (total(energy) + np.float32(1e-12))
+            first, scale = (
+                (s * centres.shape[1] + p) * len(cells) * n,
+                np.float32(1) / (total(energy) + np.float32(1e-12)),
+            )
             nearer, further = splat(scale) - splat(scale) * part, splat(scale) * part
             for c in range(len(cells)):
                 at = 2 * c * n + whole

@@ -83,7 +83,11 @@ class Model:
     def map_patterns(self) -> dict[str, Any]:
         """Where each heatmap node's maps are."""
         graph = self.graph
-        return {n: graph.path(p) for n, node in graph.generic.items() if (p := getattr(graph.appearance_of(node), "maps", None))}
+        return {
+            n: graph.path(p)
+            for n, node in graph.generic.items()
+            if (p := getattr(graph.appearance_of(node), "maps", None))
+        }
 
     def fit(
         self,

@@ -81,7 +81,9 @@ class Job:
             files += sorted(path.iterdir()) if path.is_dir() else [path]
             if path.suffix.lower() in (".mhd", ".nhdr"):
                 files += map(path.with_suffix, _DETACHED)
-        files += [Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.map_patterns.values()))]
+        files += [
+            Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.map_patterns.values()))
+        ]
         return [path for path in files if path.is_file()]
 
     def fit(self, task: Task) -> Done:

@@ -19,8 +19,11 @@ from modelgraph.solve.placing import Inputs
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
-NOISE = 0.03  # of the summed error after searches without derivatives; a smaller gain moves no odds
-JUDGES = {"gauss_newton": 36, "simplex": 20, "powell": 10}  # cases
+# A smaller share of the summed error moves no odds: a round's own error slightly favours too weak a prior,
+# and searches without derivatives are noisy.
+NOISE = {False: 0.01, True: 0.03}
+JUDGES = {"gauss_newton": 24, "simplex": 20, "powell": 10}  # cases
+CALIBRATORS = 3  # further cases for each judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled]
         odds[at] = judge.play(rungs)
         settled += [Settled(at.stage, optimised(judge.stage), at.scale, role, odds[at][role]) for role in judge.roles]
     others = [one for one in rehearsals if one not in chosen]
-    others = evenly(others, 2 * judges) if others else []
+    others = evenly(others, CALIBRATORS * judges) if others else []
     fits += spread(lambda one: _lightened(one.fitter.run(one.inputs, odds)), others, "Calibrating")
     return settled, list(zip([*chosen, *others], fits, strict=True))
 
@@ -89,7 +92,7 @@ class _Judge:
             role: geometric_mean([one.par_odds(role) for one in lowered if role in one.problem.roles] or [1])
             for role in ROLES
         }
-        self.gain = 1 - NOISE * any(one.opaque_terms for one in lowered)
+        self.gain = 1 - NOISE[any(one.opaque_terms for one in lowered)]
         self.trial = cache(self._trial)
 
     def odds(self, rungs: tuple[int, ...]) -> dict[str, float]:
