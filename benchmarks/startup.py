@@ -3,6 +3,7 @@
 As a script, `startup.py OUT.json ARGUMENT...` runs the modelgraph command and writes what numba compiled meanwhile.
 """
 
+import compileall
 import json
 import statistics
 import sys
@@ -10,12 +11,15 @@ from pathlib import Path
 
 from harness import run
 
+import modelgraph
+
 BASELINE = "import numba, scipy.linalg, pydantic"
 REPEATS = 7
 
 
 def measure(scratch, training, image):
     """`training` is the arguments of `modelgraph train`. numba's cache must be empty, and is warm afterwards."""
+    compileall.compile_dir(Path(modelgraph.__file__).parent, quiet=1)  # as pip does, and did for the baseline
     model, record, figures = scratch / "model.mgmodel", scratch / "compiled.json", {}
     for turn in ("first", "second"):
         for name, arguments in [("train", [*training, "-o", model]), ("fit", [model, image, "-o", scratch / turn])]:

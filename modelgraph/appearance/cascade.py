@@ -23,6 +23,7 @@ CELL_RATIO = 1.45
 JITTER = 0.8  # of the starts' pose, times that error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
+MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
 HONEST = 0.07  # share of starts that keep their own error; the rest take another's before each scale
 BOLDNESS = 0.25  # of the penalty that suits one step, as later steps and the connections correct what it overdoes
 RESTRAINT = 1 / 3  # the odds of a node's own shape prior between scales, which stands in for the graph's priors
@@ -65,7 +66,7 @@ class _Learner:
     def __init__(self, scene: Scene, examples: Examples) -> None:
         self.scene, self.examples, self.shape = scene, examples, examples.shape
         self.random = np.random.default_rng(scene.seed)
-        each = max(4, round(examples.settings.starts / len(examples.views)))
+        each = max(4, round(min(examples.settings.starts, MOST_STARTS) / len(examples.views)))
         self.example = np.repeat(np.arange(len(examples.views)), each)
         self.view = examples.views[self.example]
         self.truth = examples.parameters[self.example]
@@ -137,9 +138,10 @@ class _Learner:
         shift = features.mean(0)
         matches = np.einsum("spf,pf->sp", descriptors[spaced_indices(len(moves), SURVEYED)], pattern_of(usual))
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
+        centres = (reductions @ usual[..., None]).reshape(len(reductions), -1) + shift
+        pairs = zip(reductions, centres, strict=True)
         return [
-            Probes(self.cell, self.landmarks, reduction, (reduction @ usual[..., None]).ravel() + shift, usual, norms)
-            for reduction in reductions
+            Probes(self.cell, self.landmarks, *pair, usual, norms, self.sight.GRID) for pair in pairs
         ], features - shift
 
     def _restrained(self, parameters: Array, precision: Array) -> Array:

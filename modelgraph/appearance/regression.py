@@ -48,6 +48,14 @@ class Probes:
     """(probes, descriptor): the mean."""
     matches: Array
     """The mean and the standard deviation of each probe's match with its pattern."""
+    grid: Array
+    """Where a descriptor's cells are, in cell sizes."""
+    rooted: bool = True
+    """Whether descriptors are square roots, which keeps one strong edge from drowning the rest."""
+
+    def describe(self, view: View, points: Array, parameters: Array) -> Array:
+        centres = points.take(self.landmarks, 1)
+        return sight(points.shape[-1]).describe(view, self.cell, centres, parameters, self.grid, self.rooted)
 
     @cached_property
     def pattern(self) -> Array:
@@ -56,7 +64,7 @@ class Probes:
     def visible(self, hiding: Visibility, points: Array, parameters: Array) -> Array:
         """(probes, cells), from 0 to 1. A cell feels an occluder's edge from most of a cell away."""
         dimension = points.shape[1]
-        grid = sight(dimension).GRID * self.cell @ matrix(parameters, dimension)[:-1, :-1].T
+        grid = self.grid * self.cell @ matrix(parameters, dimension)[:-1, :-1].T
         return np.clip((hiding.at(points[self.landmarks, None] + grid) / self.cell - 0.2) / 0.6, 0, 1)
 
     def mended(self, descriptors: Array, visible: Array) -> Array:
@@ -93,7 +101,7 @@ class Cascade:
     def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence:
         step, start = self.steps[scale], parameters[None]
         probes, points = step.probes, self.shape.instance(start)
-        seen = sight(self.shape.dimension).describe(view, probes.cell, points.take(probes.landmarks, 1), start)[0]
+        seen = probes.describe(view, points, start)[0]
         scores, hiding = np.empty(len(seen)), view.visibility if robust else None
         match: float | None = kernels.match(seen, probes.pattern, probes.matches, scores)
         precision, support, moves = None, None, step.bias.copy()

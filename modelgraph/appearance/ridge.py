@@ -1,20 +1,14 @@
 """Ridge regression with a model for each fold, from one pass over the samples."""
 
-import ctypes
 from collections.abc import Sequence
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from modelgraph.arrays import Array
+from modelgraph.kernels.lapack import solved
 
 PENALTY_STEP = 2.5
 PENALTIES = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean diagonal
-
-# LAPACK directly, as NumPy would work in double precision and SciPy would hold the GIL.
-_sposv = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(
-    get_cython_function_address("scipy.linalg.cython_lapack", "sposv")
-)
 
 
 class Ridge:
@@ -33,7 +27,7 @@ class Ridge:
 
     def _solution(self, penalty: float, index: int) -> Array:
         if (penalty, index) not in self._solved:
-            self._solved[penalty, index] = _solve(_penalised(self.grams[index].copy(), penalty), self.crosses[index])
+            self._solved[penalty, index] = solved(_penalised(self.grams[index].copy(), penalty), self.crosses[index])
         return self._solved[penalty, index]
 
     def weights(self, penalty: float) -> Array:
@@ -82,17 +76,6 @@ def grams_of(lefts: Sequence[Array], rights: Sequence[Array] = ()) -> Array:
     stack[:-1].sum(0, out=stack[-1])
     np.subtract(stack[-1], stack[:-1], out=stack[:-1])
     return stack
-
-
-def _solve(gram: Array, right: Array) -> Array:
-    """Overwrites `gram`, which is symmetric, so its order does not matter."""
-    solution = np.array(right, order="F")
-    size, columns, failed = (ctypes.c_int(number) for number in (*solution.shape, 0))
-    n = ctypes.byref(size)
-    _sposv(b"L", n, ctypes.byref(columns), gram.ctypes.data, n, solution.ctypes.data, n, ctypes.byref(failed))
-    if failed:
-        raise np.linalg.LinAlgError("a penalised Gram matrix is not positive definite")
-    return solution
 
 
 def _penalised(grams: Array, penalty: float) -> Array:

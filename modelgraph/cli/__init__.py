@@ -73,7 +73,10 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # a last collection over all that numba imports would take a tenth of a short run
+    # Collections over all that numba imports, on the way and at the end, would take a fifth of a short run.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we share out the work ourselves, and its idle threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as our files are, whatever the locale
     application()(arguments, prog_name="modelgraph")

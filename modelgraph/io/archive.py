@@ -15,10 +15,11 @@ import numpy as np
 
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
+from modelgraph.io.migrations import migrated
 from modelgraph.io.npy import read_npy
 from modelgraph.io.text import reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 4_000_000_000
 MAX_JSON_BYTES = 50_000_000
 T = TypeVar("T", bound=type)
@@ -81,7 +82,8 @@ def read_archive(path: Path, prepare: Callable[[dict[str, Any]], Any] = dict) ->
             return arrays[value["array"]]
         if "mapping" in value:
             return {key: decode(inner) for key, inner in value["mapping"].items()}
-        return _CLASSES[value["type"]](**{key: decode(inner) for key, inner in value["fields"].items()})
+        fields = {key: decode(inner) for key, inner in value["fields"].items()}
+        return _CLASSES[value["type"]](**migrated(value["type"], fields, header["format_version"]))
 
     with reading(path, "a modelgraph model"):
         size = path.stat().st_size
@@ -91,14 +93,15 @@ def read_archive(path: Path, prepare: Callable[[dict[str, Any]], Any] = dict) ->
             raise InputError(f"{path}: is not a modelgraph model, or is cut short.") from error
         with archive:
             _limit(path, archive)
-            header = _header(path, archive)
+            text = _header(path, archive)
             # Members are stored as they are, so together they can claim no more memory than the file has bytes.
             members = archive.infolist()
             unpacked = not any(m.compress_type for m in members) and sum(m.file_size for m in members) < size
             if archive.comment != _seal(archive) or not unpacked:
                 raise InputError(f"{path}: has been altered or repacked since it was saved. Use the original.")
             try:
-                return prepare(json.loads(header)), decode(json.loads(_json_bytes(archive, "content.json")))
+                header = json.loads(text)
+                return prepare(header), decode(json.loads(_json_bytes(archive, "content.json")))
             except zipfile.BadZipFile as error:
                 raise InputError(f"{path}: is damaged or has been altered: {error}.") from error
 

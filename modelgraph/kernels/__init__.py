@@ -1,4 +1,4 @@
-"""numba functions over plain arrays. None allocates: the caller passes in every output and scratch array."""
+"""Compiled code over plain arrays. No numba function allocates: the caller passes in every output and scratch array."""
 
 from modelgraph.kernels.notice import announce_compiling
 

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from modelgraph.arrays import Array
 from modelgraph.kernels.channels import ORIENTATIONS
 from modelgraph.kernels.jit import kernel
@@ -11,8 +9,10 @@ from modelgraph.kernels.lanes import load, reverse, root, splat, store, total
 
 
 @kernel
-def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, twice: Array, out: Array) -> None:
-    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, as square roots with unit length.
+def describe(
+    maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, rooted: bool, twice: Array, out: Array
+) -> None:
+    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, with unit length; their square roots if `rooted`.
 
     The cells and the orientations are turned and scaled by `poses[s]`. `to_map` is a 2×3 similarity into the
     map's pixels, and may reflect. Off the map there is no gradient. `twice` is scratch space: each cell's
@@ -30,7 +30,6 @@ def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Ar
         for p in range(centres.shape[1]):
             cx = to_map[0, 0] * centres[s, p, 0] + to_map[0, 1] * centres[s, p, 1] + to_map[0, 2]
             cy = to_map[1, 0] * centres[s, p, 0] + to_map[1, 1] * centres[s, p, 1] + to_map[1, 2]
-            energy = splat(0)
             for c in range(len(cells)):
                 x, y = cx + ux * cells[c, 0] + vx * cells[c, 1], cy + uy * cells[c, 0] + vy * cells[c, 1]
                 seen = splat(0)
@@ -42,12 +41,13 @@ def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Ar
                 seen = seen if handed > 0 else reverse(seen)
                 store(twice, 2 * c * n, seen)
                 store(twice, (2 * c + 1) * n, seen)
-                energy = energy + seen
-            first, scale = (
-                (s * centres.shape[1] + p) * len(cells) * n,
-                np.float32(1) / (total(energy) + np.float32(1e-12)),
-            )
-            nearer, further = splat(scale) - splat(scale) * part, splat(scale) * part
+            first, energy = (s * centres.shape[1] + p) * len(cells) * n, splat(0)
             for c in range(len(cells)):
-                at = 2 * c * n + whole
-                store(out, first + c * n, root(nearer * load(twice, at) + further * load(twice, at + 1)))
+                near = load(twice, 2 * c * n + whole)
+                cell = near + part * (load(twice, 2 * c * n + whole + 1) - near)
+                cell = root(cell) if rooted else cell
+                store(out, first + c * n, cell)
+                energy = energy + cell * cell
+            scale = splat(1 / math.sqrt(total(energy) + 1e-12))
+            for c in range(len(cells)):
+                store(out, first + c * n, load(out, first + c * n) * scale)

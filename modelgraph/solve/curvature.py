@@ -8,6 +8,7 @@ from scipy.linalg import blas
 
 from modelgraph.arrays import Array
 from modelgraph.kernels import tape as kernels
+from modelgraph.kernels.lapack import factorised
 from modelgraph.shape.tape import Slots
 from modelgraph.solve.lowering import Lowered
 
@@ -89,12 +90,12 @@ def _dense(blocks: list[Block], damping: Array) -> Solver:
         else:
             matrix[np.ix_(columns, columns)] += block
     matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10  # against rounding, where stiff terms cancel
-    upper = np.linalg.cholesky(matrix).T
+    lower = factorised(matrix)
 
     def solve(right: Array) -> Array:
         if right.ndim == 1:
-            return blas.dtrsv(upper, blas.dtrsv(upper, right, trans=1), overwrite_x=True)
-        return blas.dtrsm(1.0, upper, blas.dtrsm(1.0, upper, right, trans_a=1), overwrite_b=True)
+            return blas.dtrsv(lower, blas.dtrsv(lower, right, lower=1), lower=1, trans=1, overwrite_x=True)
+        return blas.dtrsm(1.0, lower, blas.dtrsm(1.0, lower, right, lower=1), lower=1, trans_a=1, overwrite_b=True)
 
     return solve
 

@@ -19,9 +19,10 @@ from modelgraph.solve.placing import Inputs
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
-# A smaller share of the summed error moves no odds: a round's own error slightly favours too weak a prior,
-# and searches without derivatives are noisy.
-NOISE = {False: 0.01, True: 0.03}
+USUAL = -1  # the rung to start from
+# The share of the error that each rung from the usual one must save. A round's own error slightly favours too weak a
+# prior, and searches without derivatives, for opaque terms, are noisy.
+TOLL, OPAQUE_TOLL = 0.01, 0.03
 JUDGES = {"gauss_newton": 24, "simplex": 20, "powell": 10}  # cases
 CALIBRATORS = 3  # further cases for each judge
 
@@ -63,7 +64,7 @@ def rehearse(plan: Plan, rehearsals: Sequence[Rehearsal]) -> tuple[list[Settled]
     judges = min(JUDGES[problem.method] for stage in plan.stages for problem in stage.problems)
     chosen = evenly(rehearsals, judges)
     fits = spread(lambda one: _lightened(one.fitter.begin(one.inputs)), chosen)
-    rounds, rungs, odds, settled = chosen[0].fitter.rounds, dict.fromkeys(ROLES, -1), {}, []
+    rounds, rungs, odds, settled = chosen[0].fitter.rounds, dict.fromkeys(ROLES, USUAL), {}, []
     for at in track(rounds, "Settling weights", len(rounds)):
         judge = _Judge(plan, chosen, fits, at)
         odds[at] = judge.play(rungs)
@@ -92,7 +93,7 @@ class _Judge:
             role: geometric_mean([one.par_odds(role) for one in lowered if role in one.problem.roles] or [1])
             for role in ROLES
         }
-        self.gain = 1 - NOISE[any(one.opaque_terms for one in lowered)]
+        self.toll = OPAQUE_TOLL if any(one.opaque_terms for one in lowered) else TOLL
         self.trial = cache(self._trial)
 
     def odds(self, rungs: tuple[int, ...]) -> dict[str, float]:
@@ -111,11 +112,12 @@ class _Judge:
         spread(self._look, self.pairs)
 
         def error(**change: int) -> float:
-            return self.trial(tuple((rungs | change).values()))[0]
+            tried = tuple((rungs | change).values())
+            return self.trial(tried)[0] / (1 - self.toll) ** sum(abs(rung - USUAL) for rung in tried)
 
         for role in self.roles:
             for step in (-1, 1):
-                while rungs[role] + step in RUNGS and error(**{role: rungs[role] + step}) < self.gain * error():
+                while rungs[role] + step in RUNGS and error(**{role: rungs[role] + step}) < error():
                     rungs[role] += step
         best = tuple(rungs.values())
         for (rehearsal, fit), outcome in zip(self.pairs, self.trial(best)[1], strict=True):
