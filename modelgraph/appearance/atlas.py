@@ -68,10 +68,11 @@ class Atlas:
             return 1, 0, 0
         seen, rough, usual, slack = (row[~outside] for row in rows) if outside.any() else rows
         low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]].tolist()
-        plain = (rough > 0) & (np.abs(seen - middle) <= 3 * (high - low))
-        # What stands out may be an occluder or the anatomy itself, so both are tried.
-        starts = [np.ones(len(seen)), *([1.0 * plain] if len(seen) / 2 < np.count_nonzero(plain) < len(seen) else [])]
-        return min(match_brightness(seen, usual, slack, weights) for weights in starts)[1:]
+        # What is flat or stands out may be an occluder or the anatomy itself, so each reading is tried.
+        textured, count = rough > 0, len(seen)
+        plain = textured & (np.abs(seen - middle) <= 3 * (high - low))
+        starts = [1.0 * kept for kept in (textured, plain) if count / 2 < np.count_nonzero(kept) < count]
+        return min(match_brightness(seen, usual, slack, weights) for weights in [np.ones(count), *starts])[1:]
 
     def likeness(self, view: View) -> float:
         """As `inspect` gives it, with no search for what is hidden."""

@@ -18,7 +18,7 @@ GRID = np.array(
 )[:, None].view(float)
 """The cells of a descriptor, in cell sizes: dense at the probe, and sparse where they only give context."""
 SIZE = len(GRID) * ORIENTATIONS
-SMALLEST_CELL = 4  # pixels
+SMALLEST_CELL = 3  # pixels
 SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
 
 # Freeing one large block makes glibc keep its heap from then on. Else every fit faults its levels in anew.
