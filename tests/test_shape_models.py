@@ -71,8 +71,8 @@ def test_a_large_node_stays_low_rank():
 
 def test_ridge_is_the_closed_form_without_each_fold():
     random = np.random.default_rng(4)
-    features, targets, folds = random.normal(size=(90, 6)), random.normal(size=(90, 2)), np.arange(90) % 3
-    ridge = Ridge(features.astype(np.float32), targets, folds, 3)
+    features, targets, folds = random.normal(size=(90, 6)), random.normal(size=(90, 2)), np.arange(90) // 18
+    ridge = Ridge(features.astype(np.float32), targets, folds)
     for fold, weights in enumerate(ridge.weights(0.5)):
         rows, aims = features[folds != fold], (targets - targets.mean(0))[folds != fold]
         expected = np.linalg.solve(rows.T @ rows + 0.5 * (rows**2).sum(0).mean() * np.eye(6), rows.T @ aims)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelgraph.appearance.locality import local_weights
-from modelgraph.appearance.probing import readings
+from modelgraph.appearance.probing import Probing
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
-from modelgraph.appearance.ridge import Ridge, grams_of
+from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array, spaced_indices
+from modelgraph.arrays import Array
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel import spread
 from modelgraph.progress import track
@@ -57,7 +57,9 @@ def _learn_scale(scene: Scene, learners: list["_Learner"], cell: float) -> None:
 
     spread(lambda learner: learner.begin(cell), learners)
     spread(look, range(len(scene.views)))
-    spread(_Learner.regress, learners)
+    probings = spread(_Learner.probing, learners)
+    spread(lambda task: task[0].learn(task[1]), [(one, probe) for one in probings for probe in range(len(one.usual))])
+    spread(lambda pair: pair[0].regress(pair[1]), zip(learners, probings, strict=True))
 
 
 class _Learner:
@@ -67,8 +69,10 @@ class _Learner:
         self.scene, self.examples, self.shape = scene, examples, examples.shape
         self.random = np.random.default_rng(scene.seed)
         each = max(4, round(min(examples.settings.starts, MOST_STARTS) / len(examples.views)))
-        self.example = np.repeat(np.arange(len(examples.views)), each)
-        self.view = examples.views[self.example]
+        order = np.argsort(scene.folds[examples.views], kind="stable")
+        self.example, self.folds = np.repeat(order, each), np.repeat(scene.folds[examples.views[order]], each)
+        self.rows = {view: slice(i * each, (i + 1) * each) for i, view in enumerate(examples.views[order].tolist())}
+        """Each view's starts."""
         self.truth = examples.parameters[self.example]
         self.honest = np.arange(len(self.example)) % each < max(1, round(HONEST * each))
         """Only these judge: a borrowed error forgets what the case itself makes hard."""
@@ -94,9 +98,8 @@ class _Learner:
         if self.cascades[0]:
             # Fresh errors, so that a scale does not learn the few that the last one left on each case.
             # They stay within their fold, or a model could learn to undo a held-out case's very error.
-            errors, folds = self.parameters - self.truth, self.scene.folds[self.view]
-            for fold in np.unique(folds):
-                errors[folds == fold] = self.random.permutation(errors[folds == fold])
+            errors = self.parameters - self.truth
+            errors = np.vstack([self.random.permutation(errors[run]) for run in runs_of(self.folds)])
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
             self.parameters[~self.honest] = (self.truth + signs * errors)[~self.honest]
         self.cell, self.sight = cell, sight(self.shape.dimension)
@@ -105,44 +108,43 @@ class _Learner:
         self.descriptors = np.empty((*self.centres.shape[:2], self.sight.SIZE), np.float32)
 
     def look(self, view: View, index: int) -> None:
-        if len(rows := np.flatnonzero(self.view == index)):
+        if rows := self.rows.get(index):
             self.descriptors[rows] = self.sight.describe(view, self.cell, self.centres[rows], self.parameters[rows])
 
-    def regress(self) -> None:
-        shape, truth, folds = self.shape, self.examples.points[self.example], self.scene.folds[self.view]
-        moves = shape.moves(self.parameters, truth)
-        probes, features = self._probes(moves)
-        ridge = Ridge(features, moves, folds, FOLDS)
+    def probing(self) -> Probing:
+        shape, descriptors = self.shape, self.descriptors
+        del self.descriptors
+        self.moves = shape.moves(self.parameters, self.examples.points[self.example])
+        shifts = (self.moves @ shape.tangents).reshape(len(self.moves), *shape.mean.shape)[:, self.landmarks]
+        return Probing(descriptors, shifts, shape.mean[self.landmarks], self.folds)
+
+    def regress(self, probing: Probing) -> None:
+        shape, moves, features = self.shape, self.moves, probing.readings.reshape(len(self.moves), -1)
+        shift = features.mean(0)
+        probes, ridge = self._probes(probing, shift), Ridge(features - shift, moves, self.folds)
         self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
         weights = self._blended(ridge, moves - ridge.bias, probes[-1])
         predicted = ridge.held_out(weights) + ridge.bias
         # A held-out case's own misses must not shape the covariance that its fit uses.
         misses = (moves - predicted).astype(np.float32)
-        covariances = grams_of([misses[rows] for rows in ridge.rows])
+        covariances = grams_of([misses[run] for run in ridge.runs])
         for fold, steps in enumerate(self.cascades):
-            precision = self._precision(covariances[fold].astype(float) / (folds != fold).sum())
+            precision = self._precision(covariances[fold].astype(float) / (self.folds != fold).sum())
             steps.append(Step(probes[fold], weights[fold].copy(), ridge.bias, precision))
         self.parameters = self._restrained(displaced(shape, self.parameters, predicted), precision)
-        error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth[self.honest], axis=-1).mean()
+        truth = self.examples.points[self.example[self.honest]]
+        error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth, axis=-1).mean()
         self.done = error > WORSENING * self.error or len(self.cascades[0]) == self.examples.settings.scales
         self.error = min(error, self.error)
 
-    def _probes(self, moves: Array) -> tuple[list[Probes], Array]:
-        """The stack of probes, and the centred features that held-out starts get from them."""
-        shape, descriptors, usual = self.shape, self.descriptors, self.descriptors.mean(0)
-        del self.descriptors
-        shifts = (moves @ shape.tangents).reshape(len(moves), *shape.mean.shape)[:, self.landmarks]
-        reductions, features = readings(
-            descriptors, usual, shape.mean[self.landmarks], shifts, self.scene.folds[self.view]
-        )
-        shift = features.mean(0)
-        matches = np.einsum("spf,pf->sp", descriptors[spaced_indices(len(moves), SURVEYED)], pattern_of(usual))
+    def _probes(self, probing: Probing, shift: Array) -> list[Probes]:
+        """A stack like the regressions'. `shift` is the mean of their readings."""
+        usual, reductions, descriptors = probing.usual, probing.reductions, probing.descriptors
+        matches = np.einsum("spf,pf->sp", descriptors[:: len(descriptors) // SURVEYED + 1], pattern_of(usual))
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
         centres = (reductions @ usual[..., None]).reshape(len(reductions), -1) + shift
         pairs = zip(reductions, centres, strict=True)
-        return [
-            Probes(self.cell, self.landmarks, *pair, usual, norms, self.sight.GRID) for pair in pairs
-        ], features - shift
+        return [Probes(self.cell, self.landmarks, *pair, usual, norms, self.sight.GRID) for pair in pairs]
 
     def _restrained(self, parameters: Array, precision: Array) -> Array:
         """The compromise between predictions of this precision and the shape prior."""

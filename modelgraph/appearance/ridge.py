@@ -1,9 +1,11 @@
 """Ridge regression with a model for each fold, from one pass over the samples."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
 from modelgraph.kernels.lapack import solved
 
@@ -14,12 +16,11 @@ PENALTIES = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean di
 class Ridge:
     """Of centred features. Weights come as a stack: one without each fold, then the one from all the samples."""
 
-    def __init__(self, features: Array, targets: Array, folds: Array, count: int, prior: Array | None = None) -> None:
-        """`prior` is a stack of Gram matrices of other samples, whose targets count as zero."""
-        self.bias = targets.mean(0).astype(np.float32)
-        self.rows = [np.flatnonzero(folds == fold) for fold in range(count)]
-        self.features = [features[rows] for rows in self.rows]
-        self.targets = [(targets[rows] - self.bias).astype(np.float32) for rows in self.rows]
+    def __init__(self, features: Array, targets: Array, folds: Array, prior: Array | None = None) -> None:
+        """The samples are in order of `folds`. `prior` is a stack of Gram matrices of others, whose targets are 0."""
+        self.bias, self.runs = targets.mean(0).astype(np.float32), runs_of(folds)
+        targets = (targets - self.bias).astype(np.float32, copy=False)
+        self.features, self.targets = [features[run] for run in self.runs], [targets[run] for run in self.runs]
         self.grams, self.crosses = grams_of(self.features), grams_of(self.features, self.targets)
         if prior is not None:
             self.grams += prior
@@ -44,14 +45,11 @@ class Ridge:
 
     def held_out(self, weights: Array) -> Array:
         """Each sample's prediction, less the bias, by the model that has not seen its fold."""
-        out = np.empty((sum(map(len, self.rows)), weights.shape[-1]), np.float32)
-        for rows, features, own in zip(self.rows, self.features, weights, strict=False):
-            out[rows] = features @ own
-        return out
+        return np.vstack([features @ own for features, own in zip(self.features, weights, strict=False)])
 
     def best_penalty(self, penalty: float, scales: Array) -> float:
         """Walk downhill from `penalty` on the held-out error of two folds, with targets weighted by `scales`."""
-        judges = [fold for fold, rows in enumerate(self.rows) if len(rows)][:2]
+        judges = [fold for fold, own in enumerate(self.features) if len(own)][:2]
 
         def error(trial: float) -> float:
             misses = (self.features[fold] @ self._solution(trial, fold) - self.targets[fold] for fold in judges)
@@ -65,6 +63,11 @@ class Ridge:
             if penalty != start:
                 break
         return penalty
+
+
+def runs_of(folds: Array) -> list[slice]:
+    """Each fold's rows."""
+    return [slice(*ends) for ends in pairwise(folds.searchsorted(np.arange(FOLDS + 1)).tolist())]
 
 
 def grams_of(lefts: Sequence[Array], rights: Sequence[Array] = ()) -> Array:

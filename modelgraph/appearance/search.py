@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.appearance.occluders import occluded
-from modelgraph.appearance.protocol import FOLDS, Learned
+from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.regression import sight
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.start import Found, MeanStart, log_extent, train_mean_start
@@ -242,10 +242,11 @@ class _Teacher:
 
     def ridge(self, samples: Sequence[_Samples]) -> Array:
         """Weights with a last row of offsets: without each fold, then from all."""
+        samples = sorted(samples, key=lambda one: self.folds[one.case])
         features, targets = np.vstack([one.windows for one in samples]), np.vstack([one.targets for one in samples])
         folds = np.repeat(self.folds[[one.case for one in samples]], [len(one.windows) for one in samples])
         centre = features.mean(0)
         features -= centre
-        ridge = Ridge(features, targets, folds, FOLDS)
+        ridge = Ridge(features, targets, folds)
         weights = ridge.weights(ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9)))
         return np.concatenate([weights, (ridge.bias - centre @ weights)[:, None]], 1)

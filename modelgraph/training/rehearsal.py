@@ -24,7 +24,7 @@ USUAL = -1  # the rung to start from
 # prior, and searches without derivatives, for opaque terms, are noisy.
 TOLL, OPAQUE_TOLL = 0.01, 0.03
 JUDGES = {"gauss_newton": 24, "simplex": 20, "powell": 10}  # cases
-CALIBRATORS = 3  # further cases for each judge
+CALIBRATORS = 2  # further cases for each judge
 
 
 @dataclass(frozen=True, eq=False)
