@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from modelgraph.arrays import Array
+from modelgraph.connections.contacts import tightened
 from modelgraph.connections.protocol import Code, Member, Parameters, Samples, by_frame, from_frames, in_frames
 from modelgraph.io.archive import stored
 from modelgraph.kernels.pose import POSE
@@ -23,7 +24,7 @@ from modelgraph.spec import Connecting
 
 # Both are divided by the count of cases.
 CHANCE = 4  # the share of the variance at which a mode links distant members by half
-LOOSENESS = 20  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
+LOOSENESS = 30  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
 
 
 @stored("joint")
@@ -55,7 +56,8 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     owners = np.repeat(np.arange(len(shapes)), [shape.free.sum() for shape in shapes])
     scales = np.concatenate([shape.spreads[shape.free] for shape in shapes])
     poses = np.concatenate([(np.arange(shape.size) < POSE)[shape.free] for shape in shapes])
-    axes, variances = principal((features - features.mean(0)) * scales)
+    deviations = features - features.mean(0)
+    axes, variances = principal(deviations * scales)
     axes = axes / scales
     sample = axes.T * variances @ axes
     # Few cases show chance links, mostly in the weak modes. Those tie only members that are in one place.
@@ -63,6 +65,7 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     local = sample - linked + LOOSENESS / len(features) * sample * np.outer(poses, poses)
     residual = np.concatenate([_residual(s, features[:, owners == i], samples.folds) for i, s in enumerate(shapes)])
     covariance = linked + local * _closeness(members, shapes)[np.ix_(owners, owners)] + np.diag(residual)
+    covariance = tightened(covariance, deviations, members, shapes)
     return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), covariance, scales, settings.modes)])
 
 
