@@ -1,7 +1,7 @@
 """A model that a release stored must open, and fit as it did, in every later one.
 
-`stored/version1.mgmodel` was trained on the synthetic toys, with each scheme and both appearances that learn.
-Never make it anew: a new format version gets a file of its own.
+The models in `stored/` were trained on the synthetic toys, with each scheme and both appearances that learn.
+Never make one anew: a new format version gets a file of its own.
 """
 
 import json
@@ -11,13 +11,16 @@ import numpy as np
 import pytest
 
 import modelgraph
+from modelgraph.io.archive import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 
 
-def test_a_version_1_model_reproduces_its_result():
-    expected = json.loads((STORED / "version1.json").read_text())
-    model = modelgraph.load_model(STORED / "version1.mgmodel")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_model_reproduces_its_result(version, tmp_path):
+    expected = json.loads((STORED / f"version{version}.json").read_text())
+    modelgraph.load_model(STORED / f"version{version}.mgmodel").save(tmp_path / "again")
+    model = modelgraph.load_model(tmp_path / "again")
     result = model.fit(STORED / "synthetic.png")
     assert (model.cases, result.status) == (expected["cases"], expected["status"])
     np.testing.assert_allclose(result.landmarks, expected["landmarks"], atol=0.05)

@@ -22,6 +22,7 @@ SMALLEST_PATCH = 3  # pixels
 FLAT = 0.002  # roughness, as a share of the anatomy's contrast, below which all is alike
 ODD = 3.5  # the fewest standard deviations at which patches are suspect
 KEPT_CLEAN = 0.9  # share of training images in which nothing is to be found
+SPARSE = 400  # patches that are enough for a likeness
 MAX_CASES = 200
 
 
@@ -51,6 +52,10 @@ class Atlas:
         """The core's centres, usual brightness and slack, a row each."""
         return np.vstack([self._grid[0].T, self.means[0], 3 * self.deviations[0]])[:, self.core].copy()
 
+    @cached_property
+    def _sparse(self) -> Array:
+        return self._core.take(spaced_indices(self._core.shape[1], SPARSE), 1)
+
     def measure(self, view: View, centres: Array | None = None) -> Array:
         """(2, patches): the raw brightness and roughness, by default of every patch."""
         dimension, centres = len(self.counts), self._grid[0] if centres is None else centres
@@ -61,9 +66,9 @@ class Atlas:
         patch_statistics(volume, to_index[:, -1].copy(), centres @ turn, self._grid[1] @ turn, out)
         return out
 
-    def _matched(self, core: Array) -> tuple[float, float, float]:
+    def _matched(self, core: Array, known: Array) -> tuple[float, float, float]:
         """The gain and offset to the atlas's units, which occluders do not sway; and the brightness's correlation."""
-        rows = core[0], core[1], self._core[-2], self._core[-1]
+        rows = core[0], core[1], known[-2], known[-1]
         if (outside := np.isnan(core[0])).all():
             return 1, 0, 0
         seen, rough, usual, slack = (row[~outside] for row in rows) if outside.any() else rows
@@ -75,12 +80,12 @@ class Atlas:
         return min(match_brightness(seen, usual, slack, weights) for weights in [np.ones(count), *starts])[1:]
 
     def likeness(self, view: View) -> float:
-        """As `inspect` gives it, with no search for what is hidden."""
-        return self._matched(self.measure(view, self._core[:-2].T))[2]
+        """About as `inspect` gives it, from fewer patches and with no search for what is hidden."""
+        return self._matched(self.measure(view, self._sparse[:-2].T), self._sparse)[2]
 
     def standardised(self, raw: Array) -> tuple[Array, float]:
         """In the atlas's units, and the likeness."""
-        gain, offset, likeness = self._matched(raw.compress(self.core, 1))
+        gain, offset, likeness = self._matched(raw.compress(self.core, 1), self._core)
         return np.array([raw[0] * gain + offset, np.log(raw[1] * gain + FLAT)]), likeness
 
     def oddness(self, standard: Array) -> Array:

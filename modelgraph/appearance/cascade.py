@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +12,17 @@ from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
 from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced_indices
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel import spread
 from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, tangents
 from modelgraph.shape.statistics import farthest_points
 
-FIRST_CELL, LAST_CELL = 2, 0.2  # times the mean shape's error
-CELL_RATIO = 1.45
+FIRST_CELL, LAST_CELL = 2, 0.16  # times the mean shape's error
+CELL_RATIO = 1.33
+
+STRIDE = 3  # the longest, in scales
 JITTER = 0.8  # of the starts' pose, times that error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
@@ -32,41 +35,60 @@ SURVEYED = 500  # starts, for how well a probe usually matches
 WORSENING = 1.03  # a scale that raises the held-out error this much is the last
 
 
-def ladder(scene: Scene) -> list[float]:
-    """Cell sizes, from one that spans the mean shape's error down to what is worth resolving, and that again."""
-    last = max(sight(scene.views[0].image.dimension).SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
+class Scale(NamedTuple):
+    spacing: float
+    """Of a descriptor's cells."""
+    cell: float
+    """Their size, which may be that of a coarser scale, so that a fit sums the image less often."""
+
+
+def ladder(scene: Scene) -> list[Scale]:
+    """From a scale that spans the mean shape's error down to what is worth resolving."""
+    seeing = sight(scene.views[0].image.dimension)
+    last = max(seeing.SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
     first = max(FIRST_CELL * scene.error, 3 * last)
-    return [*np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist(), last]
+    sizes = np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist()
+    return [Scale(size, sizes[max(i - (i - len(sizes)) % seeing.SHARING, 0)]) for i, size in enumerate(sizes)]
+
+
+def _chosen(count: int, most: int | None) -> list[int]:
+    """Which of `count` scales a node with a limit takes: from the coarsest on, in longer strides."""
+    return spaced_indices(min(count, STRIDE * ((most or count) - 1) + 1), most or count).tolist()
 
 
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
-    learners = [_Learner(scene, examples) for examples in nodes]
-    cells = ladder(scene)
-    for cell in track(cells, "Learning appearance, scale by scale", len(cells)):
-        if not (active := sorted((one for one in learners if not one.done), key=lambda one: -one.shape.size)):
-            break
-        _learn_scale(scene, active, cell)
+    scales = ladder(scene)
+    learners = [_Learner(scene, examples, _chosen(len(scales), examples.settings.scales)) for examples in nodes]
+    for index, scale in enumerate(track(scales, "Learning appearance, scale by scale", len(scales))):
+        if active := sorted((one for one in learners if index in one.to_do), key=lambda one: -one.shape.size):
+            _learn_scale(scene, active, scale)
     return [learner.learned() for learner in learners]
 
 
-def _learn_scale(scene: Scene, learners: list["_Learner"], cell: float) -> None:
+def _learn_scale(scene: Scene, learners: list["_Learner"], scale: Scale) -> None:
     def look(index: int) -> None:
         view = scene.views[index].fresh()
         for learner in learners:
             learner.look(view, index)
 
-    spread(lambda learner: learner.begin(cell), learners)
+    spread(lambda learner: learner.begin(scale), learners)
     spread(look, range(len(scene.views)))
     probings = spread(_Learner.probing, learners)
     spread(lambda task: task[0].learn(task[1]), [(one, probe) for one in probings for probe in range(len(one.usual))])
     spread(lambda pair: pair[0].regress(pair[1]), zip(learners, probings, strict=True))
 
 
+def _tempered(misses: Array, spreads: Array) -> Array:
+    """With the large ones shrunk, so that a few failures do not make all evidence look poor."""
+    lengths = np.linalg.norm(misses * spreads, axis=1, keepdims=True) + 1e-30
+    return (misses * np.sqrt(np.minimum(np.median(lengths) / lengths, 1))).astype(np.float32)
+
+
 class _Learner:
     """One node's starts on their way down the scales."""
 
-    def __init__(self, scene: Scene, examples: Examples) -> None:
-        self.scene, self.examples, self.shape = scene, examples, examples.shape
+    def __init__(self, scene: Scene, examples: Examples, to_do: list[int]) -> None:
+        self.scene, self.examples, self.shape, self.to_do = scene, examples, examples.shape, to_do
         self.random = np.random.default_rng(scene.seed)
         each = max(4, round(min(examples.settings.starts, MOST_STARTS) / len(examples.views)))
         order = np.argsort(scene.folds[examples.views], kind="stable")
@@ -79,7 +101,7 @@ class _Learner:
         self.parameters = self._starts()
         self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
         """One without each fold, then the one from all."""
-        self.penalty, self.error, self.done = 1.0, math.inf, False
+        self.penalty, self.error = 1.0, math.inf
 
     def _starts(self) -> Array:
         """Blends of the mean and another case, under a jitter of the whole source's pose."""
@@ -94,7 +116,7 @@ class _Learner:
         starts[:, SCALE] += jitter[:, SCALE]
         return np.where(self.shape.free, starts, examples.rests[self.example])
 
-    def begin(self, cell: float) -> None:
+    def begin(self, scale: Scale) -> None:
         if self.cascades[0]:
             # Fresh errors, so that a scale does not learn the few that the last one left on each case.
             # They stay within their fold, or a model could learn to undo a held-out case's very error.
@@ -102,14 +124,17 @@ class _Learner:
             errors = np.vstack([self.random.permutation(errors[run]) for run in runs_of(self.folds)])
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
             self.parameters[~self.honest] = (self.truth + signs * errors)[~self.honest]
-        self.cell, self.sight = cell, sight(self.shape.dimension)
-        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * cell, FEWEST_PROBES, MOST_PROBES)
+        self.cell, self.sight = scale.cell, sight(self.shape.dimension)
+        self.grid = self.sight.GRID * (scale.spacing / scale.cell)
+        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, MOST_PROBES)
         self.centres = self.shape.instance(self.parameters)[:, self.landmarks]
         self.descriptors = np.empty((*self.centres.shape[:2], self.sight.SIZE), np.float32)
 
     def look(self, view: View, index: int) -> None:
         if rows := self.rows.get(index):
-            self.descriptors[rows] = self.sight.describe(view, self.cell, self.centres[rows], self.parameters[rows])
+            self.descriptors[rows] = self.sight.describe(
+                view, self.cell, self.centres[rows], self.parameters[rows], self.grid
+            )
 
     def probing(self) -> Probing:
         shape, descriptors = self.shape, self.descriptors
@@ -126,7 +151,7 @@ class _Learner:
         weights = self._blended(ridge, moves - ridge.bias, probes[-1])
         predicted = ridge.held_out(weights) + ridge.bias
         # A held-out case's own misses must not shape the covariance that its fit uses.
-        misses = (moves - predicted).astype(np.float32)
+        misses = _tempered(moves - predicted, shape.spreads)
         covariances = grams_of([misses[run] for run in ridge.runs])
         for fold, steps in enumerate(self.cascades):
             precision = self._precision(covariances[fold].astype(float) / (self.folds != fold).sum())
@@ -134,7 +159,8 @@ class _Learner:
         self.parameters = self._restrained(displaced(shape, self.parameters, predicted), precision)
         truth = self.examples.points[self.example[self.honest]]
         error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth, axis=-1).mean()
-        self.done = error > WORSENING * self.error or len(self.cascades[0]) == self.examples.settings.scales
+        if error > WORSENING * self.error:
+            self.to_do.clear()
         self.error = min(error, self.error)
 
     def _probes(self, probing: Probing, shift: Array) -> list[Probes]:
@@ -144,7 +170,7 @@ class _Learner:
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
         centres = (reductions @ usual[..., None]).reshape(len(reductions), -1) + shift
         pairs = zip(reductions, centres, strict=True)
-        return [Probes(self.cell, self.landmarks, *pair, usual, norms, self.sight.GRID) for pair in pairs]
+        return [Probes(self.cell, self.landmarks, *pair, usual, norms, self.grid) for pair in pairs]
 
     def _restrained(self, parameters: Array, precision: Array) -> Array:
         """The compromise between predictions of this precision and the shape prior."""
@@ -173,5 +199,7 @@ class _Learner:
         return precision
 
     def learned(self) -> Learned:
-        *held_out, whole = (Cascade(self.shape, steps) for steps in self.cascades)
+        """The last step is taken twice, which costs no training, unless the scales are limited."""
+        again = self.examples.settings.scales is None
+        *held_out, whole = (Cascade(self.shape, steps + steps[-1:] * again) for steps in self.cascades)
         return Learned(whole, held_out)

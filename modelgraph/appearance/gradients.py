@@ -18,6 +18,7 @@ GRID = np.array(
 )[:, None].view(float)
 """The cells of a descriptor, in cell sizes: dense at the probe, and sparse where they only give context."""
 SIZE = len(GRID) * ORIENTATIONS
+SHARING = 2  # scales that read one level, as the finer ones hardly miss its sharpness
 SMALLEST_CELL = 3  # pixels
 SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
 

@@ -40,6 +40,7 @@ class Probes:
     """Where a node looks at one scale, and the few numbers that it keeps of each descriptor."""
 
     cell: float
+    """The size of the cells that the image is summed over."""
     landmarks: Array
     reduction: Array
     """(probes, kept, descriptor)"""
@@ -49,7 +50,7 @@ class Probes:
     matches: Array
     """The mean and the standard deviation of each probe's match with its pattern."""
     grid: Array
-    """Where a descriptor's cells are, in cell sizes."""
+    """Where a descriptor reads them, in cell sizes."""
     rooted: bool = True
     """Whether descriptors are square roots, which keeps one strong edge from drowning the rest."""
 

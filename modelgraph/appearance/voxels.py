@@ -16,6 +16,7 @@ from modelgraph.kernels.pose import POSE
 GRID = np.indices((3, 3, 3)).reshape(3, -1)[::-1].T - 1.0
 """The cells of a descriptor, in cell sizes."""
 SIZE = len(GRID) * voxels.CHANNELS
+SHARING = 1  # scales that read one level
 SMALLEST_CELL = 1  # voxels
 SIGMA = 0.2  # of the blur, in cells
 SURVEY = 16  # samples along each side of the box whose intensities standardise a view

@@ -24,7 +24,7 @@ from modelgraph.spec import Connecting
 
 # Both are divided by the count of cases.
 CHANCE = 4  # the share of the variance at which a mode links distant members by half
-LOOSENESS = 30  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
+LOOSENESS = 10  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
 
 
 @stored("joint")

@@ -12,7 +12,7 @@ from modelgraph.kernels.lanes import load, reverse, root, splat, store, total
 def describe(
     maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, rooted: bool, twice: Array, out: Array
 ) -> None:
-    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, with unit length; their square roots if `rooted`.
+    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, perhaps `rooted`, of unit length.
 
     The cells and the orientations are turned and scaled by `poses[s]`. `to_map` is a 2×3 similarity into the
     map's pixels, and may reflect. Off the map there is no gradient. `twice` is scratch space: each cell's

@@ -135,11 +135,10 @@ class Reading:
 
     def _size_doubt(self, name: str, world: Array) -> Doubt:
         source, image = self.parts.sources[name], self.inputs.images.get(name)
-        known = ~np.isnan(world[:, 0])
         if not image or (image.units, source.units) != ("mm", "mm"):
             return Doubt(0, "")
-        if known.sum() > 2:
-            size = math.log((radius(world[known]) + 1e-9) / (radius(source.mean[known]) + 1e-9))
+        if len(known := np.flatnonzero(~np.isnan(world[:, 0]))) > 2:
+            size = math.log((radius(world.take(known, 0)) + 1e-9) / (radius(source.mean.take(known, 0)) + 1e-9))
         else:
             size = self.fit.case.placements[source.frame][SCALE]
         usual, deviation = source.sizes

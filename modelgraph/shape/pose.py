@@ -76,7 +76,8 @@ def tangents(points: Array) -> Array:
 
 def radius(points: Array) -> float:
     """The root mean square distance from the centroid."""
-    return float(np.linalg.norm(points - np.ones(len(points)) @ points / len(points))) / math.sqrt(len(points))
+    centred = points - np.ones(len(points)).dot(points) / len(points)
+    return math.sqrt(np.vdot(centred, centred) / len(points))
 
 
 def procrustes(reference: Array, points: Array, align: str = "similarity") -> Array:

@@ -116,11 +116,19 @@ class Parts:
     def nodes_of(self, source: str) -> dict[str, NodeModel]:
         return {name: node for name, node in self.nodes.items() if node.anatomy.source == source}
 
+    @cached_property
+    def _copies(self) -> dict[str, tuple[list[str], Array, Array]]:
+        """For each source: its nodes, which of its coordinates theirs are, and how many each has; NaN for none."""
+        found = {}
+        for name, source in self.sources.items():
+            nodes, flat = self.nodes_of(name), np.arange(source.mean.size).reshape(source.mean.shape)
+            indices = np.concatenate([flat[node.anatomy.indices].ravel() for node in nodes.values()])
+            copies = np.bincount(indices, minlength=flat.size).reshape(flat.shape)
+            found[name] = list(nodes), indices, np.where(copies, copies, np.nan)
+        return found
+
     def points(self, state: Array, source: str) -> Array:
         """A source's landmarks in model space: the mean of a shared one's copies, and NaN for those in no node."""
-        total = np.zeros(self.sources[source].mean.shape)
-        copies = np.zeros((len(total), 1))
-        for name, node in self.nodes_of(source).items():
-            total[node.anatomy.indices] += node.shape.instance(state[self.spans[name]])
-            copies[node.anatomy.indices] += 1
-        return total / np.where(copies, copies, np.nan)
+        names, indices, copies = self._copies[source]
+        points = np.concatenate([self.nodes[name].shape.instance(state[self.spans[name]]) for name in names])
+        return np.bincount(indices, points.ravel(), copies.size).reshape(copies.shape) / copies

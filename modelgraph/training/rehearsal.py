@@ -19,6 +19,7 @@ from modelgraph.solve.placing import Inputs
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
+RETRIAL = 2  # scales
 USUAL = -1  # the rung to start from
 # The share of the error that each rung from the usual one must save. A round's own error slightly favours too weak a
 # prior, and searches without derivatives, for opaque terms, are noisy.
@@ -115,7 +116,8 @@ class _Judge:
             tried = tuple((rungs | change).values())
             return self.trial(tried)[0] / (1 - self.toll) ** sum(abs(rung - USUAL) for rung in tried)
 
-        for role in self.roles:
+        # Neighbouring scales want much the same odds, so every other takes those of the one before.
+        for role in self.roles if self.at.last or self.at.scale % RETRIAL == 0 else ():
             for step in (-1, 1):
                 while rungs[role] + step in RUNGS and error(**{role: rungs[role] + step}) < error():
                     rungs[role] += step
