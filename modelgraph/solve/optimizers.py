@@ -93,7 +93,9 @@ def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
 def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
     """Nelder and Mead's, from a first simplex of one standard deviation, with SciPy's steps for many variables."""
     corners = np.eye(len(energy.start) + 1, len(energy.start), -1)
-    options = {"maxiter": iterations or 300, "fatol": tolerance or 1e-6, "xatol": np.inf, "initial_simplex": corners}
+    # Without a tolerance it ends when it has shrunk to nothing, which spares SciPy a test at every step.
+    limits = {"fatol": tolerance, "xatol": np.inf} if tolerance else {"fatol": np.inf, "xatol": 1e-3}
+    options = {"maxiter": iterations or 300, "initial_simplex": corners, **limits}
     return _scipy(energy, "Nelder-Mead", options | {"adaptive": len(energy.start) > 2})
 
 
