@@ -60,7 +60,7 @@ def test_a_limit_on_scales_takes_longer_strides():
         graph = toys.graph(defaults={"generic": {"appearance": {"model": "regression", "starts": 300, **limit}}})
         steps = modelgraph.train(graph, images=images, landmarks=shapes).parts.nodes["left"].appearance.steps
         spacings.append([step.probes.cell * step.probes.grid.max() for step in steps])
-    assert spacings[1] == pytest.approx([spacings[0][0], spacings[0][3]])
+    assert spacings[1] == pytest.approx([spacings[0][1], spacings[0][4]])
 
 
 def test_lapack_agrees_with_numpy_and_refuses_what_is_not_positive():

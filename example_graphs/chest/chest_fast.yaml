@@ -13,8 +13,8 @@ sources:
     spacing: 0.35
 
 nodes:
-  # One node, so one look at each scale, and the coarsest scales alone.
+  # One node, so one look at each scale, and only two scales.
   chest:
     kind: generic
     shape: {modes: 40, residual: false}
-    appearance: {model: regression, scales: 3}
+    appearance: {model: regression, scales: 2}

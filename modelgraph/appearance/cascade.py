@@ -52,8 +52,10 @@ def ladder(scene: Scene) -> list[Scale]:
 
 
 def _chosen(count: int, most: int | None) -> list[int]:
-    """Which of `count` scales a node with a limit takes: from the coarsest on, in longer strides."""
-    return spaced_indices(min(count, STRIDE * ((most or count) - 1) + 1), most or count).tolist()
+    """Which of `count` scales a node takes. With a limit it starts at the second, and strides."""
+    if most is None or most >= count:
+        return list(range(count))
+    return (1 + spaced_indices(min(count - 1, STRIDE * (most - 1) + 1), most)).tolist()
 
 
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:

@@ -44,7 +44,7 @@ class Regression(Appearance):
     model: Literal["regression"]
     """Which appearance model."""
     scales: Annotated[Count, Field(le=16)] | None = None
-    """The most scales to train. Default: until the held-out error stops falling."""
+    """The most scales to train; few are spread further apart. Default: until the held-out error stops falling."""
     starts: Annotated[Count, Field(ge=100, le=200_000)] = 1200
     """About how many perturbed starts each scale learns from. More than 20,000 count as that."""
 
