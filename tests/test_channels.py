@@ -25,6 +25,13 @@ def test_halving_takes_block_means():
     np.testing.assert_allclose(out, PIXELS.reshape(48, 2, 56, 2).mean((1, 3)), atol=1e-6)
 
 
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_an_octave_of_bytes_is_their_block_means(number):
+    image, side = Image.from_array(RANDOM.integers(0, 256, (67, 99), np.uint8)), 2**number
+    expected = image.pixels[: 67 // side * side, : 99 // side * side].reshape(67 // side, side, -1, side).mean((1, 3))
+    np.testing.assert_allclose(gradients.octave(View(image, np.zeros(7), image.bounds), number), expected)
+
+
 @pytest.mark.parametrize("sigma", [0.9, 2.2])
 def test_resampling_is_a_gaussian_filter_with_the_edge_repeated(sigma):
     taps = [(np.empty(count, np.int64), np.empty((count, 16), np.float32)) for count in (48, 56)]

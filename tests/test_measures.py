@@ -12,7 +12,8 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from modelgraph import InputError, load_graph
-from modelgraph.model.measuring import Layout, Measures, resolve_groups
+from modelgraph.model.groups import resolve_groups
+from modelgraph.model.measuring import Layout, Measures
 from modelgraph.shape import geometry
 from modelgraph.shape.blend import Blend
 from modelgraph.solve.parts import Anatomy

@@ -52,9 +52,11 @@ def octave(view: View, number: int) -> Array:
     """The pixels, halved `number` times."""
 
     def make() -> Array:
-        larger = octave(view, number - 1)
-        out = np.empty((larger.shape[0] // 2, larger.shape[1] // 2), np.float32)
-        channels.halve(larger, out)
+        out = np.empty([side >> number for side in view.pixels.shape], np.float32)
+        if number == 2 and view.pixels.dtype == np.uint8:
+            channels.quarter(view.pixels, np.empty(4 * out.shape[1], np.uint16), out)
+        else:
+            channels.halve(octave(view, number - 1), out)
         return frozen(out)
 
     return view.remember(("octave", number), make) if number else view.pixels

@@ -1,7 +1,7 @@
 """How much less sure a fit is of each landmark because evidence is missing."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from modelgraph.solve.objective import Objective
 
 CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
 WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
+
+_USUAL: WeakKeyDictionary[Objective, dict[int, dict[str, Array]]] = WeakKeyDictionary()
 
 
 def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
@@ -28,17 +30,19 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
             solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
         difference = _covariances(objective, solvers[energy], name)
         if name not in {term.node for term in objective.lowered.opaque_terms}:
-            difference -= _usual(objective, energy.scale, name)
+            difference -= _usual(objective, energy.scale)[name]
         sizes, axes = np.linalg.eigh(difference)
         added[name] = CAUTION * axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
     return added
 
 
-@lru_cache(64)
-def _usual(objective: Objective, scale: int, name: str) -> Array:
-    precisions = objective.usual(scale)[0]
-    weights = [1.0] * (len(objective.lowered.priors) + len(precisions))
-    return _covariances(objective, objective.curvature.factor(weights, precisions, WANDER), name)
+def _usual(objective: Objective, scale: int) -> dict[str, Array]:
+    """For each node that the objective moves."""
+    if scale not in (known := _USUAL.setdefault(objective, {})):
+        lowered, precisions = objective.lowered, objective.usual(scale)[0]
+        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(precisions)), precisions, WANDER)
+        known[scale] = {name: _covariances(objective, solve, name) for name in lowered.problem.moved}
+    return known[scale]
 
 
 def _covariances(objective: Objective, solve: Solver, name: str) -> Array:

@@ -16,8 +16,9 @@ from modelgraph.io.meshes import MESH_SUFFIXES
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.io.table import Table, heading, read_table
 from modelgraph.model import Model
+from modelgraph.model.groups import resolve_groups
 from modelgraph.model.inputs import as_image, is_mirrored
-from modelgraph.model.measuring import Layout, Measures, resolve_groups
+from modelgraph.model.measuring import Layout, Measures
 from modelgraph.spec import Graph
 from modelgraph.spec.values import MAX_LANDMARKS
 from modelgraph.study.tables import CASES

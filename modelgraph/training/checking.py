@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from modelgraph.errors import InputError
-from modelgraph.model.measuring import Layout, Measures, resolve_groups
+from modelgraph.model.groups import resolve_groups
+from modelgraph.model.measuring import Layout, Measures
 from modelgraph.spec import Graph
 from modelgraph.training.dataset import Dataset, anatomy_of, subjects_of
 from modelgraph.training.loading import Exclusions, examine

@@ -6,7 +6,8 @@ from os import PathLike
 from typing import Any
 
 from modelgraph.compiler import Plan, compile_graph
-from modelgraph.model.measuring import Measures, resolve_groups
+from modelgraph.model.groups import resolve_groups
+from modelgraph.model.measuring import Measures
 from modelgraph.model.model import Knowledge, Model, import_classes
 from modelgraph.parallel import serial_blas
 from modelgraph.solve.parts import Parts
