@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from modelgraph.appearance.ladder import Scale, chosen, ladder
 from modelgraph.appearance.locality import local_weights
 from modelgraph.appearance.probing import Probing
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression import Cascade, Probes, Step, displaced, pattern_of, sight
 from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array, spaced_indices
+from modelgraph.arrays import Array
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel import spread
 from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, tangents
 from modelgraph.shape.statistics import farthest_points
 
-FIRST_CELL, LAST_CELL = 2, 0.16  # times the mean shape's error
-CELL_RATIO = 1.33
-
-STRIDE = 3  # the longest, in scales
 JITTER = 0.8  # of the starts' pose, times that error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
@@ -35,32 +31,9 @@ SURVEYED = 500  # starts, for how well a probe usually matches
 WORSENING = 1.03  # a scale that raises the held-out error this much is the last
 
 
-class Scale(NamedTuple):
-    spacing: float
-    """Of a descriptor's cells."""
-    cell: float
-    """Their size, which may be that of a coarser scale, so that a fit sums the image less often."""
-
-
-def ladder(scene: Scene) -> list[Scale]:
-    """From a scale that spans the mean shape's error down to what is worth resolving."""
-    seeing = sight(scene.views[0].image.dimension)
-    last = max(seeing.SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
-    first = max(FIRST_CELL * scene.error, 3 * last)
-    sizes = np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist()
-    return [Scale(size, sizes[max(i - (i - len(sizes)) % seeing.SHARING, 0)]) for i, size in enumerate(sizes)]
-
-
-def _chosen(count: int, most: int | None) -> list[int]:
-    """Which of `count` scales a node takes. With a limit it starts at the second, and strides."""
-    if most is None or most >= count:
-        return list(range(count))
-    return (1 + spaced_indices(min(count - 1, STRIDE * (most - 1) + 1), most)).tolist()
-
-
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
     scales = ladder(scene)
-    learners = [_Learner(scene, examples, _chosen(len(scales), examples.settings.scales)) for examples in nodes]
+    learners = [_Learner(scene, examples, chosen(len(scales), examples.settings.scales)) for examples in nodes]
     for index, scale in enumerate(track(scales, "Learning appearance, scale by scale", len(scales))):
         if active := sorted((one for one in learners if index in one.to_do), key=lambda one: -one.shape.size):
             _learn_scale(scene, active, scale)
