@@ -108,3 +108,12 @@ def test_a_measure_on_predicted_landmarks_is_blank(toy_model, clean):
 def test_a_pin_that_names_nothing_is_refused(toy_model):
     with pytest.raises(modelgraph.InputError, match="landmark 99"):
         toy_model.fit(IMAGES[0], pins={99: (1, 2)})
+
+
+@pytest.mark.parametrize(("usual", "flagged"), [(-0.9, True), (0.0, False)])
+def test_undecided_handedness_is_doubted_unless_the_anatomy_is_symmetric(usual, flagged):
+    from modelgraph.training.calibration import _norms
+
+    values = np.append(np.random.default_rng(0).normal(usual, 0.2, 60), [usual + 0.95] * 3)
+    middle, limit = _norms([{"handedness": value} for value in values])["handedness"]
+    assert ((0 - middle) / limit > 1) == flagged

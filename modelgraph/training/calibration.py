@@ -14,6 +14,8 @@ from modelgraph.solve.signals import signals
 from modelgraph.training.rehearsal import Rehearsal
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
+UNDECIDED = 0.85  # of the way from the usual handedness to none
+CLEAR = 2  # standard deviations that this must be, for the anatomy to have a handedness
 FAILED = 2.5  # times the median error
 FLAGGED = 0.03  # the greatest share of the sound held-out fits that may be
 OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
@@ -71,4 +73,13 @@ def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
         max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told
     ]
     slack = max(1.0, float(np.quantile(doubts, 1 - FLAGGED)))
-    return {name: (usual, limit * slack) for name, (usual, limit) in norms.items()}
+    norms = {name: (usual, limit * slack) for name, (usual, limit) in norms.items()}
+    if "handedness" in norms:
+        norms["handedness"] = _sided(*norms["handedness"], float(np.std([one["handedness"] for one in told])))
+    return norms
+
+
+def _sided(usual: float, limit: float, deviation: float) -> tuple[float, float]:
+    """Anatomy with a clear handedness must not pass where it looks about as much mirrored as not, which is at 0."""
+    undecided = -UNDECIDED * usual
+    return usual, min(limit, undecided) if undecided > CLEAR * deviation else limit
