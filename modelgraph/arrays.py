@@ -10,9 +10,8 @@ LINE = 16  # float32 in a cache line
 
 
 def aligned(*shape: int) -> Array:
-    """Empty float32 that start on a cache line, so that no vector straddles two, if there are enough to matter."""
-    if (count := math.prod(shape)) < 4096:
-        return np.empty(shape, np.float32)
+    """Empty float32 that start on a cache line, so that no vector straddles two."""
+    count = math.prod(shape)
     block = np.empty(count + LINE, np.float32)
     return block[-block.ctypes.data // 4 % LINE :][:count].reshape(shape)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.io.image import Image
+from modelgraph.io.image import Image, transformed
 
 
 def occluded(image: Image, points: Array, random: np.random.Generator) -> Image:
     """A copy with a bright or dark box or ellipse over one of the landmarks `points`, which are in the world."""
-    indices = np.linalg.solve(image.affine[:-1, :-1], (points - image.affine[:-1, -1]).T).T[:, ::-1]
+    indices = transformed(image.to_index, points)[:, ::-1]
     radii = np.ptp(indices, axis=0).max() * random.uniform(0.08, 0.25, image.dimension) + 2
     centre = random.choice(indices) + radii * random.uniform(-0.5, 0.5, image.dimension)
     box = tuple(

@@ -98,7 +98,7 @@ def _sampled(image: Image, pane: Pane, side: int) -> Array:
     shares = np.stack(np.meshgrid(*[(np.arange(count) + 0.5) / count] * 2), -1)
     points = np.full((count, count, 3), pane.level)
     points[..., pane.axes] = pane.start + shares * (pane.end - pane.start)
-    indices = transformed(np.linalg.inv(image.affine), image.to_world(points))[..., ::-1]
+    indices = transformed(image.to_index, image.to_world(points))[..., ::-1]
     values = map_coordinates(image.pixels, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
     inside = ((indices >= -0.5) & (indices <= np.subtract(image.pixels.shape, 0.5))).all(-1)
     return np.where(inside, values, np.nan)

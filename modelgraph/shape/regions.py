@@ -67,7 +67,7 @@ def enclosed(points: Array, cells: Array, image: Image, margin: int = 0) -> Regi
     `points` are in the image's world. A ray runs along x through each row of pixels.
     """
     shape = image.pixels.shape
-    points = transformed(np.linalg.inv(image.affine), points)[:, ::-1] - NUDGE[: len(shape)]
+    points = transformed(image.to_index, points)[:, ::-1] - NUDGE[: len(shape)]
     corner, end = np.clip(np.ceil([points.min(0) - margin, points.max(0) + margin]), 0, shape).astype(int)
     corners = (points - corner)[cells]
     across = corners[..., :-1]

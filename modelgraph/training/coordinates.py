@@ -33,7 +33,7 @@ def in_world(source: Source, marks: Landmarks, image: Image | None, mirrored: bo
         return flip * points * ([1, -1] if marks.axes == "y_up" else 1)
     if in_mm and not image.spacing_from:
         raise InputError("its landmarks are in mm, but its image has no spacing. Give the source a `spacing`.")
-    to_index = np.linalg.inv(image.affine)
+    to_index = image.to_index
     points = transformed(to_index, flip * points * (marks.scale or 1)) if in_mm else points - origin
     if marks.axes == "y_up":
         points[:, 1] = len(image.pixels) - 1 - points[:, 1]

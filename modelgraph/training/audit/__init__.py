@@ -48,7 +48,7 @@ def _findings(graph: Graph, dataset: Dataset, name: str) -> Iterator[Finding]:
         for key in dataset.excluded[case] & indices.keys():
             shapes[case][indices[key]] = np.nan
     shapes = {case: points for case, points in shapes.items() if not np.isnan(points).all()}
-    pixels = {case: transformed(np.linalg.inv(images[case].affine), p) for case, p in shapes.items() if images}
+    pixels = {case: transformed(images[case].to_index, p) for case, p in shapes.items() if images}
     found = list(misread(images, pixels))
     if not any(finding.sure for finding in found):
         found += outside(images, pixels)
