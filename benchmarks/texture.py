@@ -94,7 +94,7 @@ def disagreement(compiled, plain, inputs):
     energies = []
     for fitter in (compiled, plain):
         fit, at = fitter.begin(inputs), fitter.rounds[0]
-        energies.append(Energy(next(fitter.active(at, fit.case)), fit.case, fit.state, {}, 0, fitter.odds[at]))
+        energies.append(Energy(next(fitter.active(at)), fit.case, fit.state, {}, 0, fitter.odds[at]))
     start, steps = energies[0].start, energies[0].steps
     points = [start, *(start + steps * np.random.default_rng(0).normal(size=(20, len(start))))]
     return max(abs(energies[0](x) / energies[1](x) - 1) for x in points)

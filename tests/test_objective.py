@@ -29,7 +29,7 @@ def trained(graph):
 def first_energy(fitter):
     fit, at = fitter.begin(INPUTS), fitter.rounds[0]
     fitter.look(fit, at)
-    return Energy(next(fitter.active(at, fit.case)), fit.case, fit.state, fit.evidence, 0, fitter.odds[at]), fit
+    return Energy(next(fitter.active(at)), fit.case, fit.state, fit.evidence, 0, fitter.odds[at]), fit
 
 
 def near(energy, seed=0):

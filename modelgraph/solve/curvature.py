@@ -1,6 +1,6 @@
 """The Gauss-Newton matrix Σ weight·JᵀPJ of a lowered problem, and its factorisation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,17 +72,20 @@ class Curvature:
         self._priors = [self.jacobians.of(q.slots).squared(q.precision) for q in lowered.priors]
         self._evidence = [self.jacobians.of(slots) for slots in lowered.evidence]
 
-    def factor(self, weights: Sequence[float], precisions: Sequence[Array], damping: float = DAMPING) -> Solver:
-        """`weights` are the priors', then the evidence's, whose `precisions` these are."""
-        evidence = (block.squared(precision) for block, precision in zip(self._evidence, precisions, strict=True))
-        blocks = [Block(b.columns, w * b.matrix) for w, b in zip(weights, [*self._priors, *evidence], strict=True) if w]
+    def squared(self, precisions: Sequence[Array]) -> list[Block]:
+        """The evidence terms' matrices."""
+        return [block.squared(precision) for block, precision in zip(self._evidence, precisions, strict=True)]
+
+    def factor(self, weights: Sequence[float], evidence: Sequence[Block], damping: float = DAMPING) -> Solver:
+        """`weights` are the priors', then those of the `evidence`, which is squared."""
+        blocks = [(weight, block) for weight, block in zip(weights, [*self._priors, *evidence], strict=True) if weight]
         count = len(self._steps)
-        if count > SPARSE_FROM and sum(block.matrix.size for block in blocks) < SPARSE_BELOW * count**2:
-            return _sparse(blocks, damping / self._steps**2)
-        return _dense(blocks, damping / self._steps**2)
+        if count > SPARSE_FROM and sum(block.matrix.size for _, block in blocks) < SPARSE_BELOW * count**2:
+            return _sparse([Block(b.columns, weight * b.matrix) for weight, b in blocks], damping / self._steps**2)
+        return _dense((Block(b.columns, weight * b.matrix) for weight, b in blocks), damping / self._steps**2)
 
 
-def _dense(blocks: list[Block], damping: Array) -> Solver:
+def _dense(blocks: Iterable[Block], damping: Array) -> Solver:
     matrix = np.diag(damping)
     for columns, block in blocks:
         if len(columns) and columns[-1] - columns[0] == len(columns) - 1:

@@ -1,6 +1,6 @@
 """Running a plan's stages on one case: at each scale, look, then minimise."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
@@ -59,20 +59,23 @@ class Fitter:
         problems = self.plan.stages[stage].problems
         return [Objective(Lowered(self.plan.graph, self.parts, problem, pinned)) for problem in problems]
 
-    def active(self, at: Round, case: Case) -> Iterator[Objective]:
+    def active(self, at: Round, pins: Iterable[Landmark] = ()) -> Iterator[Objective]:
         """A problem with no evidence that changes with the scale is solved once, in the stage's last round."""
-        objectives = self.objectives(at.stage, tuple(sorted(case.pins)))
+        objectives = self.objectives(at.stage, tuple(sorted(pins)))
         return (objective for objective in objectives if at.last or objective.lowered.evidence_terms)
 
     def run(self, inputs: Inputs, odds: Mapping[Round, Odds] | None = None) -> Fit:
         fit = self.begin(inputs)
-        hidden = any(view.visibility for view in fit.case.views.values())
         for at in self.rounds:
-            # An occluder misleads the start and shortens each step, so the coarse scales are played twice.
-            for _ in range(2 if hidden and not at.last and 2 * at.scale < self.parts.scales else 1):
-                self.look(fit, at)
-                self.accept(fit, at, *self.minimise(fit, at, (odds or self.odds)[at]))
+            self.play(fit, at, (odds or self.odds)[at])
         return fit
+
+    def play(self, fit: Fit, at: Round, odds: Odds) -> None:
+        """An occluder misleads the start and shortens each step, so with one the coarse scales are played twice."""
+        hidden = any(view.visibility for view in fit.case.views.values())
+        for _ in range(2 if hidden and not at.last and 2 * at.scale < self.parts.scales else 1):
+            self.look(fit, at)
+            self.accept(fit, at, *self.minimise(fit, at, odds))
 
     def begin(self, inputs: Inputs) -> Fit:
         fit = Fit(*begin(self.parts, inputs, self.plan.graph.robust))
@@ -81,7 +84,7 @@ class Fitter:
 
     def look(self, fit: Fit, at: Round) -> None:
         """A node that is past its last scale looks with that one again."""
-        for objective in self.active(at, fit.case):
+        for objective in self.active(at, fit.case.pins):
             for term in objective.lowered.evidence_terms:
                 node = self.parts.nodes[term.node]
                 if (view := fit.case.views.get(node.anatomy.source)) and term.node not in fit.case.excluded:
@@ -96,7 +99,7 @@ class Fitter:
     def minimise(self, fit: Fit, at: Round, odds: Odds) -> tuple[Array, list[Energy]]:
         """The state after this round, without changing the fit."""
         state, energies = fit.state, []
-        for objective in self.active(at, fit.case):
+        for objective in self.active(at, fit.case.pins):
             energies.append(Energy(objective, fit.case, state, fit.evidence, at.scale, odds))
             state = energies[-1].minimum()
         return state, energies

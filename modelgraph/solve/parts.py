@@ -1,7 +1,7 @@
 """What training learns, node by node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -109,6 +109,9 @@ class Parts:
     def imaged(self) -> list[str]:
         """The sources that have images."""
         return [name for name, source in self.sources.items() if source.start]
+
+    def with_appearances(self, models: Mapping[str, Any]) -> "Parts":
+        return replace(self, nodes={n: replace(node, appearance=models.get(n)) for n, node in self.nodes.items()})
 
     def frame(self, node: str) -> str:
         return self.sources[self.nodes[node].anatomy.source].frame

@@ -25,9 +25,11 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
     for name in names:
         if (energy := fit.energies.get(name)) is None:
             continue
-        objective = energy.objective
+        objective, curvature = energy.objective, energy.objective.curvature
         if energy not in solvers:
-            solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
+            solvers[energy] = curvature.factor(
+                (energy.weights > 0).tolist(), curvature.squared(energy.precisions), WANDER
+            )
         difference = _covariances(objective, solvers[energy], name)
         if name not in {term.node for term in objective.lowered.opaque_terms}:
             difference -= _usual(objective, energy.scale)[name]
@@ -39,8 +41,8 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
 def _usual(objective: Objective, scale: int) -> dict[str, Array]:
     """For each node that the objective moves."""
     if scale not in (known := _USUAL.setdefault(objective, {})):
-        lowered, precisions = objective.lowered, objective.usual(scale)[0]
-        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(precisions)), precisions, WANDER)
+        lowered, evidence = objective.lowered, objective.squared(scale)
+        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(evidence)), evidence, WANDER)
         known[scale] = {name: _covariances(objective, solve, name) for name in lowered.problem.moved}
     return known[scale]
 

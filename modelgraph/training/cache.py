@@ -1,27 +1,29 @@
 """Trained parts on disk, found by the content of what they were trained from."""
 
 import dataclasses
-import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import platformdirs
+import xxhash
 from pydantic import BaseModel
 
 from modelgraph.errors import InputError
 from modelgraph.io.archive import read_archive, write_archive
 
+T = TypeVar("T")
 MAX_BYTES = 2 * 2**30
 _PACKAGE = Path(__file__).parent.parent
 
 
 def digest(*things: Any) -> str:
     """Of arrays, dataclasses, settings and plain values, however nested."""
-    hasher = hashlib.sha256()
+    hasher = xxhash.xxh3_128()  # every pixel goes through it
     for thing in things:
         if isinstance(thing, np.ndarray):
             hasher.update(f"{thing.dtype}{thing.shape}".encode())
@@ -38,7 +40,7 @@ def digest(*things: Any) -> str:
 @cache
 def _code() -> str:
     """Parts trained by other code are not reused."""
-    folders = ("appearance", "kernels", "shape")
+    folders = ("appearance", "kernels", "shape", "solve", "training")
     return digest([path.read_bytes() for folder in folders for path in sorted((_PACKAGE / folder).rglob("*.py"))])
 
 
@@ -49,9 +51,15 @@ class Cache:
         setting = os.environ.get("MODELGRAPH_CACHE")
         self.enabled = enabled and setting != "off"
         self.folder = Path(setting or platformdirs.user_cache_dir("modelgraph"))
+        self._grown = False
 
     def _path(self, key: str) -> Path:
-        return self.folder / f"{digest(key, _code())[:32]}.mgpart"
+        return self.folder / f"{digest(key, _code())}.mgpart"
+
+    def fetch(self, key: str, make: Callable[[], T]) -> T:
+        if (part := self.get(key)) is None:
+            self.put(key, part := make())
+        return part
 
     def get(self, key: str) -> Any:
         with suppress(InputError, OSError):
@@ -65,11 +73,17 @@ class Cache:
             if self.enabled:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)  # the parts derive from patients' images
                 write_archive(self._path(key), {}, part)
-                self._trim()
+                self._grown = True
 
-    def _trim(self) -> None:
-        total = 0
-        for stat, path in sorted(((p.stat(), p) for p in self.folder.glob("*.mgpart")), key=lambda e: -e[0].st_mtime):
-            total += stat.st_size
-            if total > MAX_BYTES:
-                path.unlink()
+    def __enter__(self) -> "Cache":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Trims the folder, once for all that was put in it."""
+        with suppress(OSError):
+            entries = [(path.stat(), path) for path in self.folder.glob("*.mgpart")] if self._grown else []
+            total = 0
+            for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+                total += stat.st_size
+                if total > MAX_BYTES:
+                    path.unlink()

@@ -1,17 +1,14 @@
 """Calibrating uncertainty and doubt on fits of held-out cases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.parallel import spread
+from modelgraph.io.archive import stored
 from modelgraph.solve.calibration import COVERAGE, Calibration, conformal, radius95
-from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import SourceModel
-from modelgraph.solve.signals import signals
-from modelgraph.training.rehearsal import Rehearsal
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 UNDECIDED = 0.85  # of the way from the usual handedness to none
@@ -22,17 +19,21 @@ OPTIMISM = 3  # over the count of cases: held-out ones still shape the training 
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
 
-def calibrate(rehearsed: Sequence[tuple[Rehearsal, Fit]]) -> dict[str, Calibration]:
-    if not rehearsed:
-        return {}
-    misses = spread(lambda pair: pair[0].misses(pair[1], pair[1].state), rehearsed)
-    told = [signals(rehearsal.fitter.parts, fit) for rehearsal, fit in rehearsed]
-    calibrations = {}
-    for name, source in rehearsed[0][0].fitter.parts.sources.items():
-        if rows := [i for i, one in enumerate(misses) if name in one]:
-            own = np.array([misses[i][name] for i in rows])
-            calibrations[name] = _calibrated(source, own, [told[i].get(name, {}) for i in rows])
-    return calibrations
+@stored("outcome")
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Of one held-out fit, by source."""
+
+    misses: dict[str, Array]
+    signals: dict[str, dict[str, float]]
+
+
+def calibrate(sources: dict[str, SourceModel], outcomes: Sequence[Outcome]) -> dict[str, Calibration]:
+    return {
+        name: _calibrated(source, np.array([one.misses[name] for one in own]), [one.signals[name] for one in own])
+        for name, source in sources.items()
+        if (own := [one for one in outcomes if name in one.misses])
+    }
 
 
 def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]) -> Calibration:

@@ -1,54 +1,115 @@
-"""For each training case, a fitter none of whose parts has seen it."""
+"""Training cases to rehearse on, each with a fitter none of whose parts has seen it."""
 
-from dataclasses import replace
-from functools import cache
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from modelgraph.appearance.protocol import FOLDS, Learned
-from modelgraph.compiler import Plan
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.compiler.plan import Odds, Plan
 from modelgraph.parallel import spread
-from modelgraph.solve.fitter import Fitter
-from modelgraph.solve.parts import Parts
+from modelgraph.shape.pose import unplace
+from modelgraph.solve.fitter import Fit, Fitter, Round
+from modelgraph.solve.parts import Connection, Parts
 from modelgraph.solve.placing import Inputs
+from modelgraph.solve.signals import signals
+from modelgraph.training.calibration import Outcome
 from modelgraph.training.connections import Truth, train_connections
-from modelgraph.training.dataset import Dataset
-from modelgraph.training.rehearsal import Rehearsal
+from modelgraph.training.dataset import Dataset, subjects_of
 from modelgraph.training.sources import SourceTraining
 
 
-def rehearsals(
-    plan: Plan,
-    parts: Parts,
-    truth: Truth,
-    learned: dict[str, Learned],
-    sources: dict[str, SourceTraining],
-    dataset: Dataset,
-) -> list[Rehearsal]:
-    if not any(source.images for source in sources.values()):
-        return []
-    connections = spread(lambda fold: train_connections(plan, parts, truth, fold), range(FOLDS))
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    """A training case, and the fitter of its fold."""
 
-    @cache
-    def fitter(fold: int, own: tuple[tuple[str, int], ...]) -> Fitter:
-        """Sources with different cases have different folds, so a case may need a mix of them."""
-        folds = dict.fromkeys(sources, fold) | dict(own)
-        starts = {
-            name: replace(parts.sources[name], start=sources[name].start.held_out[folds[name]]) for name in sources
-        }
-        nodes = {
-            name: replace(
-                node, appearance=learned[name].held_out[folds[node.anatomy.source]] if name in learned else None
-            )
-            for name, node in parts.nodes.items()
-        }
-        return Fitter(plan, Parts(starts, nodes, connections[fold]))
+    fitter: Fitter
+    inputs: Inputs
+    labels: dict[str, Array]
+    """By source, in the world; NaN where missing."""
 
-    rows = {name: {case: row for row, case in enumerate(s.cases)} for name, s in sources.items() if s.images}
-    found = []
-    for case, fold in zip(dataset.cases, truth.folds.tolist(), strict=True):
-        if own := {name: row_of[case] for name, row_of in rows.items() if case in row_of}:
-            images = {name: sources[name].images[row] for name, row in own.items()}
-            inputs = Inputs(images, case, excluded=dataset.excluded.get(case, frozenset()))
-            folds = tuple((name, int(sources[name].folds[row])) for name, row in own.items())
-            labels = {name: sources[name].labels[row] for name, row in own.items()}
-            found.append(Rehearsal(fitter(fold, folds), inputs, labels))
-    return found
+    def misses(self, fit: Fit, state: Array) -> dict[str, Array]:
+        """From each labelled landmark to the fitted one, in model space."""
+        parts = self.fitter.parts
+        return {
+            name: parts.points(state, name) - unplace(fit.case.placements[parts.sources[name].frame], labels)
+            for name, labels in self.labels.items()
+        }
+
+    def error(self, fit: Fit, state: Array) -> float:
+        sources = self.fitter.parts.sources
+        misses = self.misses(fit, state).items()
+        return sum(float(np.nansum(np.linalg.norm(miss, axis=1))) / sources[name].error for name, miss in misses)
+
+    def outcome(self, fit: Fit) -> Outcome:
+        return Outcome(self.misses(fit, fit.state), signals(self.fitter.parts, fit))
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    plan: Plan
+    parts: Parts
+    truth: Truth
+    sources: dict[str, SourceTraining]
+    dataset: Dataset
+    _connections: dict[int | None, dict[str, Connection]] = field(default_factory=dict, init=False)
+    _fitters: dict[tuple[int, ...], Fitter] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _fold_of(self) -> dict[str, int]:
+        return dict(zip(self.dataset.cases, self.truth.folds.tolist(), strict=True))
+
+    @cached_property
+    def _rows(self) -> dict[str, dict[str, int]]:
+        return {name: {case: row for row, case in enumerate(s.cases)} for name, s in self.sources.items() if s.images}
+
+    @cached_property
+    def cases(self) -> list[str]:
+        """Those with an image."""
+        return [case for case in self._fold_of if any(case in row_of for row_of in self._rows.values())]
+
+    def from_few_folds(self, count: int) -> list[str]:
+        """Every fold needs connections and solvers of its own. No subject comes twice before all have come."""
+        cases = [self.cases[i] for i in np.random.default_rng(self.plan.graph.seed).permutation(len(self.cases))]
+        taken: Counter[str] = Counter()
+        places = {}
+        for case, subject in zip(cases, subjects_of(self.plan.graph, cases), strict=True):
+            places[case] = taken[subject], self._fold_of[case]
+            taken[subject] += 1
+        return sorted(cases, key=places.__getitem__)[:count]
+
+    def connections(self, *without: int | None) -> list[dict[str, Connection]]:
+        """Trained without each of these folds; None leaves out none."""
+        new = [fold for fold in dict.fromkeys(without) if fold not in self._connections]
+        trained = spread(lambda fold: train_connections(self.plan, self.parts, self.truth, fold), new)
+        self._connections.update(zip(new, trained, strict=True))
+        return [self._connections[fold] for fold in without]
+
+    def rehearsals(self, cases: Sequence[str]) -> list[Rehearsal]:
+        self.connections(None, *(self._fold_of[case] for case in cases))  # side by side
+        return [self._rehearsal(case) for case in cases]
+
+    def outcomes(self, cases: Sequence[str], odds: Mapping[Round, Odds] | None = None) -> list[Outcome]:
+        return spread(lambda one: one.outcome(one.fitter.run(one.inputs, odds)), self.rehearsals(cases), "Calibrating")
+
+    def _rehearsal(self, case: str) -> Rehearsal:
+        sources, fold = self.sources, self._fold_of[case]
+        rows = {name: row_of[case] for name, row_of in self._rows.items() if case in row_of}
+        images = {name: sources[name].images[row] for name, row in rows.items()}
+        inputs = Inputs(images, case, excluded=self.dataset.excluded.get(case, frozenset()))
+        # Sources with different cases have different folds, so a case may need a mix of them.
+        folds = dict.fromkeys(sources, fold) | {name: int(sources[name].folds[row]) for name, row in rows.items()}
+        if (key := (fold, *folds.values())) not in self._fitters:
+            self._fitters[key] = Fitter(self.plan, self._without(folds, self._connections[fold]))
+        return Rehearsal(self._fitters[key], inputs, {name: sources[name].labels[row] for name, row in rows.items()})
+
+    def _without(self, folds: dict[str, int], connections: dict[str, Connection]) -> Parts:
+        sources = {}
+        models: dict[str, Any] = {}
+        for name, source in self.sources.items():
+            sources[name] = replace(self.parts.sources[name], start=source.start.held_out[folds[name]])
+            models |= source.appearances.without(folds[name])
+        return replace(self.parts, sources=sources, connections=connections).with_appearances(models)

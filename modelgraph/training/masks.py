@@ -69,8 +69,7 @@ def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> S
     }
     settings = [(name, node.points, node.mirror_of) for name, node in nodes.items()]
     key = digest(spread(digest, masks.values()), list(shown.values()), settings, Path(__file__).read_bytes())
-    if (placed := cache.get(key)) is None:
-        cache.put(key, placed := _placed(graph, source, list(masks.values()), list(shown.values())))
+    placed = cache.fetch(key, lambda: _placed(graph, source, list(masks.values()), list(shown.values())))
     points, overlaps, anatomies = placed
     _warn_of_unfaithful(list(masks), list(anatomies), overlaps)
     cases = {case: replace(data.cases[case], points=own) for case, own in zip(masks, points, strict=True)}

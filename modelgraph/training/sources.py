@@ -1,13 +1,11 @@
 """Training what belongs to one source: its start, and its nodes' shapes and appearances."""
 
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from modelgraph.appearance.atlas import Atlas, train_atlas
-from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.search import train_search
 from modelgraph.appearance.start import train_mean_start
@@ -19,7 +17,7 @@ from modelgraph.shape.completion import completed
 from modelgraph.shape.model import ShapeModel, train_shape
 from modelgraph.shape.pose import MIRROR, SCALE, align_all, procrustes, radius, unplace
 from modelgraph.spec import Graph
-from modelgraph.spec.plugins import appearances
+from modelgraph.training.appearances import Appearances
 from modelgraph.training.cache import Cache, digest
 from modelgraph.training.dataset import Dataset, anatomy_of, assign_folds, subjects_of
 
@@ -92,21 +90,36 @@ class SourceTraining:
         if twin := self.twins.get(key):
             shapes.append(aligned[self.shown[twin]][:, self.anatomies[twin].indices] * MIRROR[: self.mean.shape[1]])
             folds.append(self.folds[self.shown[twin]])
-        return train_shape(np.vstack(shapes), np.concatenate(folds), settings.modes, settings.residual, settings.align)
+        given = np.vstack(shapes), np.concatenate(folds), settings.modes, settings.residual, settings.align
+        return self.cache.fetch(digest("shape", given), lambda: train_shape(*given))
 
     @cached_property
     def _content(self) -> str:
-        return digest(spread(digest, self.images), self.points, self.folds, self.graph.start, self.graph.seed)
+        return digest(self.images, self.points, self.folds, self.graph.start, self.graph.seed)
+
+    @property
+    def key(self) -> str:
+        """Of all that its nodes learn from, but not of their weights."""
+        nodes = [
+            (
+                key,
+                self.anatomies[key].indices,
+                self.shown[key],
+                node.shape,
+                node.mirror_of,
+                self.graph.appearance_of(node),
+            )
+            for key, node in sorted(self.nodes.items())
+        ]
+        return digest(self._content, self.cases, nodes)
 
     @cached_property
     def start(self) -> Learned:
         if not self.images or self.graph.start == "mean":
             start = train_mean_start(self.images, self.poses, self.mean) if self.images else None
             return Learned(start, [start] * FOLDS)
-        if (search := self.cache.get(key := digest("search", self._content))) is None:
-            search = train_search(self.images, self.poses, self.mean, self.folds, self.graph.seed)
-            self.cache.put(key, search)
-        return search
+        search = partial(train_search, self.images, self.poses, self.mean, self.folds, self.graph.seed)
+        return self.cache.fetch(digest("search", self._content), search)
 
     @cached_property
     def placements(self) -> Array:
@@ -140,37 +153,17 @@ class SourceTraining:
     def atlas(self) -> Atlas | None:
         if not self.images:
             return None
-        if (atlas := self.cache.get(key := digest("atlas", self._content))) is None:
-            atlas = train_atlas(self._scene(False).views, self.mean, self.pixel)
-            self.cache.put(key, atlas)
-        return atlas
+        key = digest("atlas", self._content)
+        return self.cache.fetch(key, lambda: train_atlas(self._scene(False).views, self.mean, self.pixel))
 
-    def appearances(self) -> dict[str, Learned]:
-        """Nodes of one appearance model are trained together, apart from those that the cache has."""
+    @cached_property
+    def appearances(self) -> Appearances:
         settings = {key: s for key, node in self.nodes.items() if (s := self.graph.appearance_of(node))}
         if settings and not self.images:
             where = ("nodes", next(iter(settings)), "appearance")
             raise InputError(self.graph.fault(where, f'needs images, but the source "{self.name}" has none.'))
-        learned: dict[str, Learned] = {}
-        for model in sorted({one.model for one in settings.values()}):
-            trainer = appearances.trainer(model)
-            own = [key for key, one in settings.items() if one.model == model and not self.nodes[key].mirror_of]
-            examples = {key: self._examples(key, settings[key]) for key in own}
-            keys = {
-                key: digest(self._content, replace(examples[key], name="")) for key in own if appearances[model].cached
-            }
-            learned |= {key: part for key in keys if (part := self.cache.get(keys[key]))}
-            if missing := [key for key in own if key not in learned]:
-                for group in ([k for k in missing if k not in self.twins], [k for k in missing if k in self.twins]):
-                    parts = trainer(self._scene(group[0] in self.twins), [examples[k] for k in group]) if group else ()
-                    learned |= dict(zip(group, parts, strict=True))
-                spread(
-                    lambda item: self.cache.put(*item), [(keys[key], learned[key]) for key in missing if key in keys]
-                )
-        for key, node in self.nodes.items():
-            if twin := learned.get(node.mirror_of or ""):
-                learned[key] = Learned(Mirrored(twin.model), [Mirrored(model) for model in twin.held_out])
-        return learned
+        examples = {key: self._examples(key, one) for key, one in settings.items() if not self.nodes[key].mirror_of}
+        return Appearances(examples, self.twins, self._scene, self.cache, self._content)
 
     def _scene(self, with_mirrored: bool) -> Scene:
         rows = zip(self.images, self.placements, self.cases, strict=True)

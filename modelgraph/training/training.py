@@ -10,13 +10,11 @@ from modelgraph.model.groups import resolve_groups
 from modelgraph.model.measuring import Measures
 from modelgraph.model.model import Knowledge, Model, import_classes
 from modelgraph.parallel import serial_blas
-from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph, load_graph
 from modelgraph.training.cache import Cache
 from modelgraph.training.calibration import calibrate
-from modelgraph.training.connections import train_connections
 from modelgraph.training.dataset import Dataset
-from modelgraph.training.folds import rehearsals
+from modelgraph.training.folds import Folds
 from modelgraph.training.frames import in_frames
 from modelgraph.training.loading import load_dataset
 from modelgraph.training.rehearsal import rehearse
@@ -56,21 +54,21 @@ def _with_images(graph: Graph, images: Any) -> Graph:
 
 
 def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
-    graph, store = plan.graph, Cache(cache)
+    graph = plan.graph
     import_classes(graph)
-    if any(source.masks for source in graph.sources.values()):
-        from modelgraph.training.masks import with_points
+    with Cache(cache) as store, serial_blas():
+        if any(source.masks for source in graph.sources.values()):
+            from modelgraph.training.masks import with_points
 
-        dataset = with_points(graph, dataset, store)
-    dataset = dataset.without_unusable(graph)
-    with serial_blas():
+            dataset = with_points(graph, dataset, store)
+        dataset = dataset.without_unusable(graph)
         sources = {name: SourceTraining(graph, name, dataset, store) for name in dataset.sources}
         parts, truth = in_frames(graph, sources, dataset.cases)
         groups = resolve_groups(graph)
         Measures(graph, parts, groups)  # for their faults, before the long part
-        connections = train_connections(plan, parts, truth)
-        learned = {name: part for source in sources.values() for name, part in source.appearances().items()}
-        settled, rehearsed = rehearse(plan, rehearsals(plan, parts, truth, learned, sources, dataset))
-        nodes = parts.nodes | {name: replace(parts.nodes[name], appearance=one.model) for name, one in learned.items()}
-        parts = Parts(parts.sources, nodes, connections)
-        return Model(plan, Knowledge(parts, settled, calibrate(rehearsed), groups, truth.states, truth.placements))
+        folds = Folds(plan, parts, truth, sources, dataset)
+        settled, outcomes = rehearse(folds, store)
+        models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}
+        parts = replace(parts, connections=folds.connections(None)[0]).with_appearances(models)
+        calibrations = calibrate(parts.sources, outcomes)
+        return Model(plan, Knowledge(parts, settled, calibrations, groups, truth.states, truth.placements))

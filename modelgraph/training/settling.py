@@ -1,0 +1,89 @@
+"""Settling `alpha: auto`: round by round, a few held-out cases choose the odds that leave the least error."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from statistics import geometric_mean
+
+from modelgraph.arrays import Array, spaced_indices
+from modelgraph.parallel import spread
+from modelgraph.progress import track
+from modelgraph.solve.fitter import Fit, Round
+from modelgraph.solve.objective import Energy
+from modelgraph.solve.odds import ROLES, Settled, optimised
+from modelgraph.training.folds import Rehearsal
+
+FACTOR = 3.0  # between the odds that are tried
+RUNGS = range(-5, 4)  # as powers of it
+USUAL = -1  # the rung to start from
+TRIALS = 3  # rounds of a stage. The rest take the odds of the one before, as neighbouring scales want much the same.
+# The share of the error that each rung from the usual one must save. A round's own error slightly favours too weak a
+# prior, and searches without derivatives, for opaque terms, are noisy.
+TOLL, OPAQUE_TOLL = 0.01, 0.03
+
+
+class Jury:
+    """Cases that are fitted side by side."""
+
+    def __init__(self, rehearsals: Sequence[Rehearsal]) -> None:
+        self.rehearsals, self.fitter = rehearsals, rehearsals[0].fitter
+        self.fits: dict[Rehearsal, Fit] = {}
+        self.rungs = dict.fromkeys(ROLES, USUAL)
+        self.odds: dict[Round, dict[str, float]] = {}
+        self.settled: list[Settled] = []
+
+    def settle(self) -> None:
+        """Fills in `odds` and `settled`, and leaves the `fits` finished with them."""
+        rounds = self.fitter.rounds
+        between: list[Round] = []
+        stages = [[at for at in rounds if at.stage == stage] for stage in range(len(self.fitter.plan.stages))]
+        trials = {own[index] for own in stages for index in spaced_indices(len(own), TRIALS)}
+        for at in track(rounds, "Settling weights", len(rounds)):
+            if at in trials:
+                spread(partial(self._reach, between, at), self.rehearsals)
+                self._try(at)
+            between = [] if at in trials else [*between, at]
+            self.odds[at], name = self._odds(at, self.rungs), optimised(self.fitter.plan.stages[at.stage])
+            self.settled += [Settled(at.stage, name, at.scale, role, self.odds[at][role]) for role in self._roles(at)]
+
+    def _reach(self, between: list[Round], trial: Round, one: Rehearsal) -> None:
+        if one not in self.fits:
+            self.fits[one] = one.fitter.begin(one.inputs)
+        fit = self.fits[one]
+        for at in between:
+            one.fitter.play(fit, at, self.odds[at])
+        one.fitter.look(fit, trial)
+        # Every case is in memory at once here, so none keeps its pyramid.
+        fit.energies.clear()
+        for view in fit.case.views.values():
+            view.memo.clear()
+
+    def _roles(self, at: Round) -> list[str]:
+        return sorted({role for one in self.fitter.active(at) for role in one.lowered.problem.roles})
+
+    def _odds(self, at: Round, rungs: dict[str, int]) -> dict[str, float]:
+        lowered = [objective.lowered for objective in self.fitter.active(at)]
+        pars = {role: [one.par_odds(role) for one in lowered if role in one.problem.roles] for role in ROLES}
+        return {role: geometric_mean(pars[role] or [1]) * FACTOR**rung for role, rung in rungs.items()}
+
+    def _try(self, at: Round) -> None:
+        """Walks downhill from the last rungs, one role at a time, and moves the fits on with the best."""
+        toll = OPAQUE_TOLL if any(one.lowered.opaque_terms for one in self.fitter.active(at)) else TOLL
+
+        @cache
+        def trial(**rungs: int) -> tuple[float, tuple[tuple[Array, list[Energy]], ...]]:
+            minimise = partial(self._minimise, at, self._odds(at, rungs))
+            errors, ends = zip(*spread(minimise, self.rehearsals), strict=True)
+            return sum(errors) / (1 - toll) ** sum(abs(rung - USUAL) for rung in rungs.values()), ends
+
+        for role in self._roles(at):
+            for step in (-1, 1):
+                while (rung := self.rungs[role] + step) in RUNGS:
+                    if not trial(**self.rungs | {role: rung})[0] < trial(**self.rungs)[0]:
+                        break
+                    self.rungs[role] = rung
+        for one, end in zip(self.rehearsals, trial(**self.rungs)[1], strict=True):
+            one.fitter.accept(self.fits[one], at, *end)
+
+    def _minimise(self, at: Round, odds: dict[str, float], one: Rehearsal) -> tuple[float, tuple[Array, list[Energy]]]:
+        end = one.fitter.minimise(self.fits[one], at, odds)
+        return one.error(self.fits[one], end[0]), end
