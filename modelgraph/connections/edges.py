@@ -75,7 +75,7 @@ def _pose_information(members: Sequence[Member], poses: Sequence[Array]) -> Arra
     size = radius(places) + 1e-12
     information = np.zeros((len(members), len(members)))
     for index, pose in enumerate(own):
-        back = np.array([np.linalg.inv(matrix(one, 3)[:3, :3]) for one in pose])
+        back = np.linalg.inv([matrix(one, 3)[:3, :3] for one in pose])
         seen = own - pose
         seen[..., TRANSLATION] = np.einsum("cij,mcj->mci", back, seen[..., TRANSLATION]) / size
         seen = (seen - seen.mean(1, keepdims=True)) * (free & free[index])[:, None]

@@ -18,8 +18,12 @@ def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], list[Outcome]]:
         return [], []
     count = min(JUDGES[problem.method] for stage in folds.plan.stages for problem in stage.problems)
     borrows = may_borrow(folds.plan.graph) and len(folds.cases) > 2 * count
-    judges = folds.from_few_folds(count) if borrows else _evenly(folds.cases, count)
-    others = _evenly([case for case in folds.cases if case not in judges], CALIBRATORS * count)
+    if borrows:
+        cases = folds.from_few_folds((1 + CALIBRATORS) * count)
+        judges, others = cases[:count], cases[count:]
+    else:
+        judges = _evenly(folds.cases, count)
+        others = _evenly([case for case in folds.cases if case not in judges], CALIBRATORS * count)
     jury = Jury(folds.rehearsals(judges))
     jury.settle()
     known = {case: one.outcome(jury.fits[one]) for case, one in zip(judges, jury.rehearsals, strict=True)}
