@@ -1,6 +1,7 @@
 """The compiled objective against the equations, finite differences and closed forms."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import modelgraph
 from modelgraph.io.image import Image
 from modelgraph.kernels import tape as kernels
 from modelgraph.shape.tape import Tape
+from modelgraph.solve import curvature
 from modelgraph.solve.coupling import Quadratic
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.lowering import packed
@@ -191,6 +193,29 @@ def test_a_driver_has_the_priors_energy_and_a_true_gradient(toy_folder, scheme):
 
     images, shapes = toys.cases(3, seed=1)
     assert toys.error(np.array([model.fit(image).landmarks for image in images]), shapes) < 1
+
+
+@pytest.mark.parametrize("limits", [{}, {"WIDE_FROM": 0}, {"SPARSE_FROM": 0, "SPARSE_BELOW": np.inf}])
+def test_the_solver_inverts_the_gauss_newton_matrix_however_it_is_formed(limits, monkeypatch):
+    fitter = trained(modelgraph.load_graph(toys.graph(), ["nodes.layout={scheme: pairs, coupling: drive}"])).fitter
+    energy = first_energy(fitter)[0]
+    lowered, x = energy.lowered, near(energy)
+    for name, limit in limits.items():
+        monkeypatch.setattr(curvature, name, limit)
+
+    def read(slots, x):
+        energy(x)
+        return energy.values[slots]
+
+    matrix = np.diag(curvature.DAMPING / energy.steps**2)
+    terms = [(q.slots, q.precision) for q in lowered.priors] + list(
+        zip(lowered.evidence, energy.precisions, strict=True)
+    )
+    for weight, (slots, precision) in zip(energy.weights, terms, strict=True):
+        jacobian = slopes(partial(read, slots), x, 1e-3 * energy.steps)
+        matrix += weight * jacobian @ (precision if precision.ndim == 2 else np.diag(precision)) @ jacobian.T
+    energy(x)
+    np.testing.assert_allclose(energy.solver(here=True)(matrix @ energy.steps), energy.steps, rtol=1e-3)
 
 
 def test_auto_alpha_starts_where_a_euclidean_prior_weighs_like_a_mahalanobis_one():

@@ -1,5 +1,6 @@
 """The Gauss-Newton matrix Σ weight·JᵀPJ of a lowered problem, and its factorisation."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from modelgraph.shape.tape import Slots
 from modelgraph.solve.lowering import Lowered
 
 DAMPING = 1e-4  # per squared step, so that a variable that no term bears on stays put
+WIDE_FROM = 100  # variables
 SPARSE_FROM = 400  # variables
 SPARSE_BELOW = 0.15  # share of the matrix's entries
 
@@ -26,9 +28,27 @@ class Block(NamedTuple):
     columns: Array
     matrix: Array
 
+    @property
+    def wide(self) -> bool:
+        """Whether its square would be far larger than itself, as for a member of a large driver."""
+        return len(self.columns) > max(WIDE_FROM, 2 * len(self.matrix))
+
+    def weighted(self, precision: Array) -> Array:
+        return precision @ self.matrix if precision.ndim == 2 else precision[:, None] * self.matrix
+
     def squared(self, precision: Array) -> "Block":
-        weighted = precision @ self.matrix if precision.ndim == 2 else precision[:, None] * self.matrix
-        return Block(self.columns, self.matrix.T @ weighted)
+        return Block(self.columns, self.matrix.T @ self.weighted(precision))
+
+
+def _squared_together(terms: Sequence[tuple[Block, Array]]) -> Block:
+    """The sum of these blocks' squares under their precisions, as one product."""
+    columns = np.unique(np.concatenate([block.columns for block, _ in terms]))
+    ends = np.cumsum([len(block.matrix) for block, _ in terms])
+    left, right = np.zeros((2, ends[-1], len(columns)))
+    for end, (block, precision) in zip(ends, terms, strict=True):
+        places = slice(end - len(block.matrix), end), np.searchsorted(columns, block.columns)
+        left[places], right[places] = block.matrix, block.weighted(precision)
+    return Block(columns, left.T @ right)
 
 
 class Jacobians:
@@ -69,20 +89,24 @@ class Curvature:
     def __init__(self, lowered: Lowered, values: Array) -> None:
         self.jacobians = Jacobians(lowered, values)
         self._steps = lowered.steps
-        self._priors = [self.jacobians.of(q.slots).squared(q.precision) for q in lowered.priors]
-        self._evidence = [self.jacobians.of(slots) for slots in lowered.evidence]
+        self._priors = [q.precision for q in lowered.priors]
+        self._blocks = [self.jacobians.of(slots) for slots in (*(q.slots for q in lowered.priors), *lowered.evidence)]
+        priors = enumerate(zip(self._blocks, self._priors, strict=False))
+        self._squares = {index: block.squared(precision) for index, (block, precision) in priors if not block.wide}
 
-    def squared(self, precisions: Sequence[Array]) -> list[Block]:
-        """The evidence terms' matrices."""
-        return [block.squared(precision) for block, precision in zip(self._evidence, precisions, strict=True)]
-
-    def factor(self, weights: Sequence[float], evidence: Sequence[Block], damping: float = DAMPING) -> Solver:
-        """`weights` are the priors', then those of the `evidence`, which is squared."""
-        blocks = [(weight, block) for weight, block in zip(weights, [*self._priors, *evidence], strict=True) if weight]
-        count = len(self._steps)
-        if count > SPARSE_FROM and sum(block.matrix.size for _, block in blocks) < SPARSE_BELOW * count**2:
-            return _sparse([Block(b.columns, weight * b.matrix) for weight, b in blocks], damping / self._steps**2)
-        return _dense((Block(b.columns, weight * b.matrix) for weight, b in blocks), damping / self._steps**2)
+    def factor(self, weights: Sequence[float], precisions: Sequence[Array], damping: float = DAMPING) -> Solver:
+        """`weights` are the priors', then the evidence's, whose `precisions` these are."""
+        squares, drivers = [], defaultdict(list)
+        terms = zip(weights, self._blocks, [*self._priors, *precisions], strict=True)
+        for index, (weight, block, precision) in enumerate(terms):
+            if weight and block.wide:
+                drivers[block.columns[0]].append((block, weight * precision))
+            elif weight:
+                squares.append((weight, self._squares.get(index) or block.squared(precision)))
+        squares += [(1.0, _squared_together(members)) for members in drivers.values()]
+        count, entries = len(self._steps), sum(square.matrix.size for _, square in squares)
+        form = _sparse if count > SPARSE_FROM and entries < SPARSE_BELOW * count**2 else _dense
+        return form((Block(one.columns, weight * one.matrix) for weight, one in squares), damping / self._steps**2)
 
 
 def _dense(blocks: Iterable[Block], damping: Array) -> Solver:
@@ -103,10 +127,11 @@ def _dense(blocks: Iterable[Block], damping: Array) -> Solver:
     return solve
 
 
-def _sparse(blocks: list[Block], damping: Array) -> Solver:
+def _sparse(terms: Iterable[Block], damping: Array) -> Solver:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
+    blocks = list(terms)
     rows = np.concatenate([np.arange(len(damping)), *(np.repeat(c, len(c)) for c, _ in blocks)])
     columns = np.concatenate([np.arange(len(damping)), *(np.tile(c, len(c)) for c, _ in blocks)])
     entries = np.concatenate([damping, *(block.ravel() for _, block in blocks)])

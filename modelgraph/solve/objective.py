@@ -19,7 +19,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.texture import Textures, Work, textured_objective
 from modelgraph.solve import optimizers
 from modelgraph.solve.coupling import Quadratic
-from modelgraph.solve.curvature import Block, Curvature, Solver
+from modelgraph.solve.curvature import Curvature, Solver
 from modelgraph.solve.lowering import Landmark, Lowered, packed
 
 _NO_GRADIENT = np.zeros(0)
@@ -47,7 +47,6 @@ class Objective:
         self._usual: dict[int, tuple[list[Array], kernels.Terms]] = {}
         self._packed: dict[tuple[str, ...], Textures] = {}
         self.textured: Callable[..., float] = self._bind
-        self._squared: dict[int, list[Block]] = {}
         self._solvers: dict[tuple[int, bytes], Solver] = {}
 
     def usual(self, scale: int) -> tuple[list[Array], kernels.Terms]:
@@ -89,18 +88,12 @@ class Objective:
         values = lowered.start(lowered.parts.rest, dict.fromkeys(lowered.frames, np.zeros(POSE)))
         return Curvature(lowered, lowered.recording.run(np.arange(len(values)), values))
 
-    def squared(self, scale: int) -> list[Block]:
-        """Of the usual evidence. Only the latest scale's are kept, which serves the odds that are tried at it."""
-        if (found := self._squared.get(scale)) is None:
-            self._squared = {scale: (found := self.curvature.squared(self.usual(scale)[0]))}
-        return found
-
     def solver(self, scale: int, weights: Array) -> Solver:
         key = scale, weights.tobytes()
         if (solver := self._solvers.get(key)) is None:
             if len(self._solvers) >= 32:
                 self._solvers = {}
-            solver = self._solvers[key] = self.curvature.factor(weights.tolist(), self.squared(scale))
+            solver = self._solvers[key] = self.curvature.factor(weights.tolist(), self.usual(scale)[0])
         return solver
 
 
@@ -187,7 +180,7 @@ class Energy:
         if not here and not self.unusual:
             return self.objective.solver(self.scale, self.weights)
         curvature = Curvature(self.lowered, self.values) if here else self.objective.curvature
-        return curvature.factor(self.weights.tolist(), curvature.squared(self.precisions))
+        return curvature.factor(self.weights.tolist(), self.precisions)
 
     def state_at(self, x: Array) -> Array:
         state = self.state.copy()

@@ -25,11 +25,9 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
     for name in names:
         if (energy := fit.energies.get(name)) is None:
             continue
-        objective, curvature = energy.objective, energy.objective.curvature
+        objective = energy.objective
         if energy not in solvers:
-            solvers[energy] = curvature.factor(
-                (energy.weights > 0).tolist(), curvature.squared(energy.precisions), WANDER
-            )
+            solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
         difference = _covariances(objective, solvers[energy], name)
         if name not in {term.node for term in objective.lowered.opaque_terms}:
             difference -= _usual(objective, energy.scale)[name]
@@ -41,8 +39,8 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
 def _usual(objective: Objective, scale: int) -> dict[str, Array]:
     """For each node that the objective moves."""
     if scale not in (known := _USUAL.setdefault(objective, {})):
-        lowered, evidence = objective.lowered, objective.squared(scale)
-        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(evidence)), evidence, WANDER)
+        lowered, precisions = objective.lowered, objective.usual(scale)[0]
+        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(precisions)), precisions, WANDER)
         known[scale] = {name: _covariances(objective, solve, name) for name in lowered.problem.moved}
     return known[scale]
 
