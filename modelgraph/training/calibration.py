@@ -1,6 +1,7 @@
 """Calibrating uncertainty and doubt on fits of held-out cases."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,8 @@ from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.solve.calibration import COVERAGE, Calibration, conformal, radius95
 from modelgraph.solve.parts import SourceModel
+from modelgraph.spec import Graph
+from modelgraph.training.dataset import subjects_of
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 UNDECIDED = 0.85  # of the way from the usual handedness to none
@@ -28,16 +31,21 @@ class Outcome:
     signals: dict[str, dict[str, float]]
 
 
-def calibrate(sources: dict[str, SourceModel], outcomes: Sequence[Outcome]) -> dict[str, Calibration]:
-    return {
-        name: _calibrated(source, np.array([one.misses[name] for one in own]), [one.signals[name] for one in own])
-        for name, source in sources.items()
-        if (own := [one for one in outcomes if name in one.misses])
-    }
+def calibrate(graph: Graph, sources: dict[str, SourceModel], outcomes: Mapping[str, Outcome]) -> dict[str, Calibration]:
+    """`outcomes` are by case."""
+    calibrations = {}
+    for name, source in sources.items():
+        if own := {case: one for case, one in outcomes.items() if name in one.misses}:
+            misses, told = np.array([o.misses[name] for o in own.values()]), [o.signals[name] for o in own.values()]
+            # A subject's cases are neither one case nor independent.
+            worth = math.sqrt(len(own) * len(set(subjects_of(graph, list(own)))))
+            calibrations[name] = _calibrated(source, misses, told, worth)
+    return calibrations
 
 
-def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]) -> Calibration:
-    misses = misses * (1 + OPTIMISM / len(misses))
+def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]], worth: float) -> Calibration:
+    """`worth` is how many independent cases these amount to."""
+    misses = misses * (1 + OPTIMISM / worth)
     lengths = np.ma.masked_invalid(np.linalg.norm(misses, axis=-1))
     errors = lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error
     # Fits that failed must not teach what a sound one looks like.
@@ -56,7 +64,7 @@ def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]
     # Each miss is judged by the covariance of the other cases, as a new case will be.
     others = (totals - squares) / (counts - known)[..., None, None]
     # A case's landmarks err together, so the finite-sample allowance counts cases, not landmarks.
-    coverage = COVERAGE * (1 + 0.3 / len(misses))
+    coverage = COVERAGE * (1 + 0.3 / worth)
     factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel(), coverage)
     return replace(calibration, covariances=factor**2 * totals / counts[:, None, None])
 

@@ -12,10 +12,10 @@ JUDGES = {"gauss_newton": 24, "simplex": 20, "powell": 10}  # cases
 CALIBRATORS = 2  # further cases for each judge
 
 
-def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], list[Outcome]]:
+def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], dict[str, Outcome]]:
     """The settled odds, and how held-out cases fare with them."""
     if not folds.cases:
-        return [], []
+        return [], {}
     count = min(JUDGES[problem.method] for stage in folds.plan.stages for problem in stage.problems)
     borrows = may_borrow(folds.plan.graph) and len(folds.cases) > 2 * count
     if borrows:
@@ -28,7 +28,7 @@ def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], list[Outcome]]:
     jury.settle()
     known = {case: one.outcome(jury.fits[one]) for case, one in zip(judges, jury.rehearsals, strict=True)}
     more = borrowed(folds, known, others, store) if borrows else None
-    return jury.settled, [*known.values(), *(more or folds.outcomes(others, jury.odds))]
+    return jury.settled, known | dict(zip(others, more or folds.outcomes(others, jury.odds), strict=True))
 
 
 def _evenly(cases: list[str], most: int) -> list[str]:

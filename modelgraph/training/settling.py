@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from math import prod
 from statistics import geometric_mean
 
 from modelgraph.arrays import Array, spaced_indices
@@ -19,6 +20,9 @@ TRIALS = 3  # rounds of a stage. The rest take the odds of the one before, as ne
 # The share of the error that each rung from the usual one must save. A round's own error slightly favours too weak a
 # prior, and searches without derivatives, for opaque terms, are noisy.
 TOLL, OPAQUE_TOLL = 0.01, 0.03
+# Few cases flatter the evidence, as held-out ones still shape the training starts. So weakening a problem's only prior
+# must save this over the square of their count.
+FLATTERY = 5
 
 
 class Jury:
@@ -67,15 +71,18 @@ class Jury:
 
     def _try(self, at: Round) -> None:
         """Walks downhill from the last rungs, one role at a time, and moves the fits on with the best."""
-        toll = OPAQUE_TOLL if any(one.lowered.opaque_terms for one in self.fitter.active(at)) else TOLL
+        roles, opaque = self._roles(at), any(one.lowered.opaque_terms for one in self.fitter.active(at))
+        stronger = OPAQUE_TOLL if opaque else TOLL
+        weaker = stronger if opaque or len(roles) > 1 else max(TOLL, FLATTERY / len(self.rehearsals) ** 2)
 
         @cache
         def trial(**rungs: int) -> tuple[float, tuple[tuple[Array, list[Energy]], ...]]:
             minimise = partial(self._minimise, at, self._odds(at, rungs))
             errors, ends = zip(*spread(minimise, self.rehearsals), strict=True)
-            return sum(errors) / (1 - toll) ** sum(abs(rung - USUAL) for rung in rungs.values()), ends
+            kept = prod((1 - (weaker if r < USUAL else stronger)) ** abs(r - USUAL) for r in rungs.values())
+            return sum(errors) / kept, ends
 
-        for role in self._roles(at):
+        for role in roles:
             for step in (-1, 1):
                 while (rung := self.rungs[role] + step) in RUNGS:
                     if not trial(**self.rungs | {role: rung})[0] < trial(**self.rungs)[0]:

@@ -70,5 +70,5 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
         settled, outcomes = rehearse(folds, store)
         models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}
         parts = replace(parts, connections=folds.connections(None)[0]).with_appearances(models)
-        calibrations = calibrate(parts.sources, outcomes)
+        calibrations = calibrate(graph, parts.sources, outcomes)
         return Model(plan, Knowledge(parts, settled, calibrations, groups, truth.states, truth.placements))
