@@ -6,6 +6,8 @@ import toys
 from scipy import ndimage
 
 import modelgraph
+from modelgraph.solve.calibration import radius95
+from modelgraph.training.calibration import Outcome, calibrate
 
 IMAGES, SHAPES = toys.cases(40, seed=7)
 MEASURES = ["measures.span=distance(xray[4], xray[8])", "measures.ratio=width(left) / width(right)"]
@@ -26,6 +28,14 @@ def test_clean_images_are_rarely_flagged_and_their_radii_cover(clean):
     assert np.mean([result.status == "review" for result in clean]) <= 0.1
     errors = np.linalg.norm([result.landmarks for result in clean] - np.array(SHAPES), axis=-1)
     assert 0.9 < (errors <= [result.sources["xray"].radius95 for result in clean]).mean() < 0.995
+
+
+def test_the_same_misses_vouch_for_less_when_they_are_of_few_subjects(toy_model):
+    misses = np.random.default_rng(0).normal(size=(20, 24, 2))
+    outcomes = {f"p{i // 4}_{i}": Outcome({"xray": one}, {"xray": {}}) for i, one in enumerate(misses)}
+    graphs = (modelgraph.load_graph(toys.graph(subjects=pattern)) for pattern in (r"_\d+", r"p\d"))
+    many, few = (radius95(calibrate(graph, toy_model.parts.sources, outcomes)["xray"].covariances) for graph in graphs)
+    assert np.sqrt(-2 * np.log(0.05)) < many.mean() < few.mean() / 1.1  # above the true radius of a unit Gaussian
 
 
 def test_a_measure_s_interval_covers_and_is_in_mm(clean):
@@ -83,6 +93,13 @@ def test_what_is_not_the_anatomy_is_never_ok(toy_model, spoil):
     for image in IMAGES[:5]:
         result = toy_model.fit(spoil(image))
         assert result.status == "review" and result.message and np.isfinite(result.landmarks).all()
+
+
+def test_only_an_image_that_is_not_clearly_the_right_way_round_is_said_to_look_mirrored(toy_model):
+    assert "looks mirrored" in toy_model.fit(IMAGES[0][:, ::-1]).message
+    hidden = [toy_model.fit(covered(image, shape[4], 0)) for image, shape in zip(IMAGES, SHAPES, strict=True)]
+    told = [result.message for result in hidden if "mirrored" in result.message]
+    assert told and sum("partly hidden" in message for message in told) > len(told) / 2
 
 
 def test_pins_hold_exactly_and_neighbours_follow(toy_model, clean):

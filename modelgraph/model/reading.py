@@ -18,7 +18,7 @@ from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.placing import Inputs
 from modelgraph.solve.posterior import added_covariances
-from modelgraph.solve.signals import REASONS, signals
+from modelgraph.solve.signals import reason, signals
 
 PINNED, SEEN, WEAK, PREDICTED = range(len(EVIDENCE))
 SUPPORTED = 0.5
@@ -74,7 +74,7 @@ class Reading:
                 stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
             )
             size = self._size_doubt(name, world)
-            doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(own, grades)]]
+            doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(name, own, grades)]]
             if measures.names and name in images and name in self.calibrations:
                 misses = self.calibrations[name].misses * inflation[:, None] @ to_world.T
                 scaled = size.size <= 1 and (images[name].units == "mm" or parts.sources[name].units != "mm")
@@ -128,9 +128,9 @@ class Reading:
         covariances[grades == PINNED] = 0
         return covariances, np.sqrt(np.einsum("nii->n", covariances) / np.einsum("nii->n", usual))
 
-    def _reasons(self, doubts: dict[str, float], grades: Array) -> list[Doubt]:
+    def _reasons(self, source: str, doubts: dict[str, float], grades: Array) -> list[Doubt]:
         hidden = (grades == WEAK).sum() / max((grades != PREDICTED).sum(), 1)
-        found = [Doubt(size, REASONS[name]) for name, size in doubts.items()]
+        found = [Doubt(size, reason(name, self.signals[source][name])) for name, size in doubts.items()]
         return [*found, Doubt(hidden / MOST_HIDDEN, f"{hidden:.0%} of the landmarks are hidden or off the image")]
 
     def _size_doubt(self, name: str, world: Array) -> Doubt:
@@ -142,8 +142,8 @@ class Reading:
         else:
             size = self.fit.case.placements[source.frame][SCALE]
         usual, deviation = source.sizes
-        reason = f"the anatomy is {math.exp(size - usual):.2g} times its usual size in mm, so the spacing is in doubt"
-        return Doubt(abs(size - usual) / max(SIZE_LIMIT * deviation, LEAST_SIZE_LIMIT), reason)
+        why = f"the anatomy is {math.exp(size - usual):.2g} times its usual size in mm, so the spacing is in doubt"
+        return Doubt(abs(size - usual) / max(SIZE_LIMIT * deviation, LEAST_SIZE_LIMIT), why)
 
     def _named(self, source: str, doubt: Doubt) -> Doubt:
         return Doubt(float(doubt.size), f"{source}: {doubt.reason}" if len(self.parts.sources) > 1 else doubt.reason)

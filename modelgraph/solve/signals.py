@@ -13,6 +13,13 @@ REASONS = {
     "worst match": "one structure does not look as in the training images",
     "layout": "the layout of the structures is implausible",
 }
+SIDED = -0.5  # the handedness below which an image still looks more the right way round than undecided
+
+
+def reason(name: str, value: float) -> str:
+    if name == "handedness" and value < SIDED:
+        return "left and right are less clear than usual: the image may be mirrored, or partly hidden"
+    return REASONS[name]
 
 
 def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
