@@ -172,8 +172,16 @@ def test_sources_of_other_sizes_fit_together_or_alone(frames, scheme):
 def test_an_absent_source_is_predicted_in_the_shared_frame(scheme):
     model, second = two_views(("scanner", "scanner"), scheme)
     predicted = [model.fit({"a": image}).sources["b"].landmarks for image in NEW_IMAGES]
-    in_mm = [second(*pair)[1] for pair in zip(NEW_IMAGES, NEW_SHAPES, strict=True)]
-    assert toys.error(np.array(predicted), in_mm) < 0.5
+    truth = [second(*pair)[1] for pair in zip(NEW_IMAGES, NEW_SHAPES, strict=True)]
+    assert toys.error(np.array(predicted), truth) < 0.5
+
+
+def test_an_absent_source_is_in_its_own_pixels():
+    model, second = two_views(("scanner", "scanner"), "joint")
+    points = [model.fit({"b": second(*pair)[0]}).sources["a"] for pair in zip(NEW_IMAGES, NEW_SHAPES, strict=True)]
+    errors = np.linalg.norm(np.array([one.landmarks for one in points]) - NEW_SHAPES, axis=-1)
+    assert errors.mean() < 1
+    assert (errors <= [one.radius95 for one in points]).mean() > 0.9
 
 
 def test_a_frame_cannot_mix_millimetres_and_pixels():

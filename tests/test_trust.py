@@ -102,6 +102,26 @@ def test_only_an_image_that_is_not_clearly_the_right_way_round_is_said_to_look_m
     assert told and sum("partly hidden" in message for message in told) > len(told) / 2
 
 
+def test_a_structure_far_from_its_usual_place_is_found_not_taken_for_an_occluder(toy_model):
+    shapes = np.array(SHAPES[:8])
+    shapes[:, 16:, 1] += 18
+    images = [toys.picture(shape, np.random.default_rng(0)) for shape in shapes]
+    errors = np.linalg.norm([toy_model.fit(image).landmarks for image in images] - shapes, axis=-1)
+    assert (errors.max(1) < 2).sum() >= 7
+
+
+@pytest.mark.parametrize("gone", [False, True])
+def test_a_small_occluder_does_not_excuse_a_structure_that_is_not_there(toy_model, gone):
+    reviews = []
+    for shape in SHAPES[:16]:
+        drawn, (x, y) = shape.copy(), shape[8:16].mean(0).astype(int)
+        drawn[8:16] += 500 * gone
+        image = toys.picture(drawn, np.random.default_rng(0))
+        image[y - 8 : y + 8, x - 8 : x + 8] = 255
+        reviews.append(toy_model.fit(image).status == "review")
+    assert abs(np.mean(reviews) - gone) < 0.3
+
+
 def test_pins_hold_exactly_and_neighbours_follow(toy_model, clean):
     pin = clean[0].landmarks[2] + [0, 5]
     points = toy_model.fit(IMAGES[0], pins={2: pin}).sources["xray"]

@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
     support: Array | None = None
     """For each landmark, from 0 (the image does not show it) to 1 (it looks as in training)."""
     match: float | None = None
-    """How much the image there looks as in training, on any scale on which more is better."""
+    """How much the image there looks as in training: more is better, at best in standard deviations from the usual."""
 
 
 class Quadratic(Protocol):

@@ -111,8 +111,10 @@ class Cascade:
             hidden = (1 - visible.mean(1)) ** 2
             # Unusual anatomy can look like an occluder to the atlas, but it still matches the probes.
             if hidden @ scores < -MISMATCH * hidden.sum():
-                seen, scores = probes.mended(seen, visible), scores[visible.min(1) > 0.5]
-                match = float(scores.mean()) if len(scores) else None
+                seen, shown = probes.mended(seen, visible), visible.mean(1)
+                kernels.match(seen, probes.pattern, probes.matches, scores)
+                # What is left of each probe must still match, but a sliver says little.
+                match = float(scores.sum() / (shown.sum() + 1)) if shown.sum() > 0.5 else None
                 precision, support = self._loosened(step, np.clip(clearance / TRUSTED, 0, 1)), 1.0 * (clearance > 0)
         kernels.predict(seen, probes.reduction, probes.centre, step.weights, moves)
         return Evidence(displaced(self.shape, parameters, moves), precision, support, match)

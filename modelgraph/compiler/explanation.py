@@ -6,6 +6,7 @@ from typing import Any
 
 from modelgraph.compiler.plan import Factor, Plan, PlannedStage, Problem, Term
 from modelgraph.spec import Connecting, Generic, Supervising
+from modelgraph.spec.plugins import Pairs
 
 SYMBOLS = {"connection": "αc", "shape": "αs"}
 """The automatic α of each role, which training settles."""
@@ -132,7 +133,10 @@ def node_summary(plan: Plan, name: str) -> str:
         if node.mirror_of:
             words.append(f"mirror of {node.mirror_of}")
     elif isinstance(node, Connecting):
-        words += [node.scheme, node.coupling]
+        words.append(node.scheme)
+        if isinstance(node, Pairs):
+            words.append(node.edges if isinstance(node.edges, str) else f"{len(node.edges)} listed")
+        words.append(node.coupling)
     elif isinstance(node, Supervising):
         words.append(f"{len(plan.leaves[name])} structure{'s' * (len(plan.leaves[name]) > 1)}")
     return ", ".join(words)

@@ -8,7 +8,8 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
-from modelgraph.io.image import Image
+from modelgraph.io.image import MIN_SIDE, Image
+from modelgraph.model.inputs import as_image
 from modelgraph.model.intervals import Sampled, intervals
 from modelgraph.model.measuring import Measures
 from modelgraph.model.result import EVIDENCE, Points, Result, StageResult
@@ -59,8 +60,9 @@ class Reading:
         worlds = [{name: self._in_world(name, state) for name in parts.sources} for state in self.fit.history]
         for (name, index), point in self.inputs.pins.items():
             worlds[-1][name][index] = point
+        grids = {name: images.get(name) or self._stand_in(name) for name in parts.imaged}
         stages = [
-            StageResult(title, {name: images[name].to_user(p) if name in images else p for name, p in world.items()})
+            StageResult(title, {name: grids[name].to_user(p) if name in grids else p for name, p in world.items()})
             for title, world in zip(["start", *(stage.name for stage in self.plan.stages)], worlds, strict=True)
         ]
         sources, sampled, doubts = {}, {}, [Doubt(0, "")]
@@ -68,7 +70,7 @@ class Reading:
             grades, own = self._grades(name), self._doubts(name)
             covariances, inflation = self._covariances(name, grades, own)
             to_world = matrix(self.fit.case.placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
-            to_user = _user_axes(images[name]) @ to_world if name in images else to_world
+            to_user = _user_axes(grids[name]) @ to_world if name in grids else to_world
             covariances = _turned(to_user, covariances)
             sources[name] = Points(
                 stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
@@ -86,6 +88,11 @@ class Reading:
             message += "; check that the pins agree with the image"
         status: Literal["ok", "review"] = "review" if message else "ok"
         return Result(sources, nodes, images, stages, status, message, doubts[0].size, intervals(measures, sampled))
+
+    def _stand_in(self, source: str) -> Image:
+        """For an absent source, so that its landmarks are in the pixels that the graph's `spacing` gives."""
+        dimension = self.parts.sources[source].dimension
+        return as_image(np.zeros((MIN_SIDE,) * dimension), self.plan.graph.sources[source], self.inputs.name, dimension)
 
     def _in_world(self, source: str, state: Array) -> Array:
         return place(self.fit.case.placements[self.parts.sources[source].frame], self.parts.points(state, source))

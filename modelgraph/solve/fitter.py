@@ -10,11 +10,15 @@ from modelgraph.appearance.protocol import Evidence
 from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
 from modelgraph.compiler.plan import Odds
+from modelgraph.shape.pose import place, procrustes
 from modelgraph.solve.lowering import Landmark, Lowered
 from modelgraph.solve.objective import Case, Energy, Objective
 from modelgraph.solve.odds import Settled, odds_for
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.placing import Inputs, Sighting, begin
+
+POOR = 2  # standard deviations by which a node matches worse than usual
+FAR_BETTER = 0.2  # of the mismatch. A structure that only flees a true occluder leaves more.
 
 
 class Round(NamedTuple):
@@ -32,14 +36,16 @@ class Fit:
     case: Case
     state: Array
     sightings: dict[str, Sighting]
+    history: list[Array]
+    """The state at the start and after each stage."""
+    misled: bool
+    """Whether the start is in doubt, as near an occluder. Then the coarse scales are played twice."""
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """Each node's latest."""
     energies: dict[str, Energy] = field(default_factory=dict)
     """For each node, the energy that last moved it."""
     strains: dict[str, float] = field(default_factory=dict)
     """For each connection, the greatest energy per feature among its Gaussians when it was last used."""
-    history: list[Array] = field(default_factory=list)
-    """The state at the start and after each stage."""
 
 
 class Fitter:
@@ -65,22 +71,48 @@ class Fitter:
         return (objective for objective in objectives if at.last or objective.lowered.evidence_terms)
 
     def run(self, inputs: Inputs, odds: Mapping[Round, Odds] | None = None) -> Fit:
-        fit = self.begin(inputs)
+        odds = odds or self.odds
+        return self.reconsidered(self._finished(self.begin(inputs), odds), inputs, odds)
+
+    def begin(self, inputs: Inputs) -> Fit:
+        case, state, sightings = begin(self.parts, inputs, self.plan.graph.robust)
+        return Fit(case, state, sightings, [state], misled=case.suspect)
+
+    def _finished(self, fit: Fit, odds: Mapping[Round, Odds]) -> Fit:
         for at in self.rounds:
-            self.play(fit, at, (odds or self.odds)[at])
+            self.play(fit, at, odds[at])
         return fit
 
     def play(self, fit: Fit, at: Round, odds: Odds) -> None:
-        """An occluder misleads the start and shortens each step, so with one the coarse scales are played twice."""
-        hidden = any(view.visibility for view in fit.case.views.values())
-        for _ in range(2 if hidden and not at.last and 2 * at.scale < self.parts.scales else 1):
+        for _ in range(2 if fit.misled and not at.last and 2 * at.scale < self.parts.scales else 1):
             self.look(fit, at)
             self.accept(fit, at, *self.minimise(fit, at, odds))
 
-    def begin(self, inputs: Inputs) -> Fit:
-        fit = Fit(*begin(self.parts, inputs, self.plan.graph.robust))
-        fit.history.append(fit.state)
-        return fit
+    def reconsidered(self, fit: Fit, inputs: Inputs, odds: Mapping[Round, Odds]) -> Fit:
+        """A structure that is far from its start may be missed, or taken for an occluder. So a fit that matches
+        poorly starts another, with nothing discounted, which takes its place if it matches far better.
+        """
+        if not self.plan.graph.robust or max(mismatches := self._mismatches(fit), default=0) < POOR:
+            return fit
+        found = {}
+        for name, sighting in fit.sightings.items():
+            source = self.parts.sources[name]
+            points = place(fit.case.placements[source.frame], self.parts.points(fit.state, name))
+            found[name] = sighting.found._replace(placement=procrustes(source.mean, points))
+        case, state, _ = begin(self.parts, inputs, False, found)
+        rival = self._finished(Fit(case, state, fit.sightings, [state], misled=True), odds)
+        return rival if sum(self._mismatches(rival)) < FAR_BETTER * sum(mismatches) else fit
+
+    def _mismatches(self, fit: Fit) -> list[float]:
+        """How much worse than usual each node matches, hidden parts included."""
+        found = []
+        for name, seen in fit.evidence.items():
+            if fit.case.suspect:
+                node = self.parts.nodes[name]
+                view, parameters = fit.case.views[node.anatomy.source], fit.state[self.parts.spans[name]]
+                seen = node.appearance.look(view, node.appearance.scales - 1, parameters, False)
+            found.append(max(-(seen.match or 0), 0))
+        return found
 
     def look(self, fit: Fit, at: Round) -> None:
         """A node that is past its last scale looks with that one again."""

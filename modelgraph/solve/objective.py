@@ -38,6 +38,11 @@ class Case:
     excluded: frozenset[str] = frozenset()
     """Nodes that the image does not show."""
 
+    @property
+    def suspect(self) -> bool:
+        """Whether anything may hide the anatomy."""
+        return any(view.visibility for view in self.views.values())
+
 
 class Objective:
     """Holds no state of any fit, so threads share it."""

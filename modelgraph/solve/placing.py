@@ -34,9 +34,12 @@ class Sighting(NamedTuple):
     likeness: float
 
 
-def begin(parts: Parts, inputs: Inputs, robust: bool) -> tuple[Case, Array, dict[str, Sighting]]:
+def begin(
+    parts: Parts, inputs: Inputs, robust: bool, found: Mapping[str, Found] | None = None
+) -> tuple[Case, Array, dict[str, Sighting]]:
+    """`found` takes the place of the search."""
     memos: dict[str, dict[Any, Any]] = {name: {} for name in inputs.images}
-    found = {name: _find(parts.sources[name], name, inputs, memos[name]) for name in inputs.images}
+    found = found or {name: _find(parts.sources[name], name, inputs, memos[name]) for name in inputs.images}
     placements = {source.frame: np.zeros(POSE) for source in parts.sources.values()}
     claims = {name: compose(found[name].placement, inverse(parts.sources[name].offset)) for name in found}
     for name in sorted(found, key=lambda name: found[name].merit):  # the surest source places its frame

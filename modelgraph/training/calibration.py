@@ -16,7 +16,7 @@ from modelgraph.training.dataset import subjects_of
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 UNDECIDED = 0.85  # of the way from the usual handedness to none
 CLEAR = 2  # standard deviations that this must be, for the anatomy to have a handedness
-FAILED = 2.5  # times the median error
+FAILED, LOST = 2.5, 6  # times the median error
 FLAGGED = 0.03  # the greatest share of the sound held-out fits that may be
 OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
@@ -55,7 +55,10 @@ def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]
     match = np.clip([one.get("match", 0) for one in doubts], -0.5, 2)
     slope = (match - match.mean()) @ np.log(errors) / (len(match) * match.var() + 0.2)
     calibration = replace(calibration, slope=float(np.clip(slope, 0, 1.5)))
-    widening = np.array([calibration.widening(one) for one in doubts])[:, None]
+    # A fit that is lost and says so is for review, and must not make every sound one's radius useless.
+    kept = (errors <= LOST * np.median(errors)) | [max(one.values(), default=0) <= 1 for one in doubts]
+    widening = np.array([calibration.widening(one) for one in doubts])[kept, None]
+    misses, lengths = misses[kept], lengths[kept]
 
     known, plain = ~np.ma.getmaskarray(lengths), np.nan_to_num(misses) / widening[..., None]
     squares = plain[..., None] * plain[..., None, :]
@@ -66,7 +69,8 @@ def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]
     # A case's landmarks err together, so the finite-sample allowance counts cases, not landmarks.
     coverage = COVERAGE * (1 + 0.3 / worth)
     factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel(), coverage)
-    return replace(calibration, covariances=factor**2 * totals / counts[:, None, None])
+    covariances = factor**2 * totals / counts[:, None, None]
+    return replace(calibration, misses=calibration.misses[kept], covariances=covariances)
 
 
 def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
