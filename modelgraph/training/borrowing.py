@@ -21,10 +21,12 @@ AGREEMENT = 1.12  # the factor within which every node's mean error must be the 
 FEWEST = 12  # cases that show a node, for that to be known
 
 
-def may_borrow(graph: Graph) -> bool:
-    """Whether there is a wiring to change, and every node can be cached and fitted by itself."""
+def may_borrow(folds: Folds, judges: int) -> bool:
+    """Whether there is a wiring to change, every node can be cached and fitted by itself, and the cases are enough."""
+    graph = folds.plan.graph
     models = [appearances[one.model] if (one := graph.appearance_of(node)) else None for node in graph.generic.values()]
-    return bool(graph.connecting) and all(model and model.cached and model.quadratic for model in models)
+    reusable = all(model and model.cached and model.quadratic for model in models)
+    return bool(graph.connecting) and reusable and FEWEST <= judges < len(folds.cases) / 2
 
 
 def borrowed(folds: Folds, known: Mapping[str, Outcome], cases: Sequence[str], store: Cache) -> list[Outcome] | None:

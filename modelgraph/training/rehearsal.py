@@ -18,7 +18,7 @@ def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], dict[str, Outco
     if not folds.cases:
         return [], {}
     count = min(JUDGES[problem.method] for stage in folds.plan.stages for problem in stage.problems)
-    borrows = may_borrow(folds.plan.graph) and len(folds.cases) > 2 * count
+    borrows = may_borrow(folds, count)
     if borrows:
         cases = folds.from_few_folds((1 + CALIBRATORS) * count)
         judges, others = cases[:count], cases[count:]
