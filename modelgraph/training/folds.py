@@ -1,16 +1,17 @@
 """Training cases to rehearse on, each with a fitter none of whose parts has seen it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.compiler.plan import Odds, Plan
 from modelgraph.parallel import spread
+from modelgraph.progress import track
 from modelgraph.shape.pose import unplace
 from modelgraph.solve.fitter import Fit, Fitter, Round
 from modelgraph.solve.parts import Connection, Parts
@@ -20,6 +21,9 @@ from modelgraph.training.calibration import Outcome
 from modelgraph.training.connections import Truth, train_connections
 from modelgraph.training.dataset import Dataset, subjects_of
 from modelgraph.training.sources import SourceTraining
+
+T = TypeVar("T")
+LARGE = 2_000_000  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,19 @@ class Rehearsal:
 
     def outcome(self, fit: Fit) -> Outcome:
         return Outcome(self.misses(fit, fit.state), signals(self.fitter.parts, fit))
+
+    @property
+    def heavy(self) -> bool:
+        """Whether its fit is mostly in long kernels, as on a large image or in a search without derivatives."""
+        methods = {problem.method for stage in self.fitter.plan.stages for problem in stage.problems}
+        return methods != {"gauss_newton"} or any(image.pixels.size > LARGE for image in self.inputs.images.values())
+
+
+def each(work: Callable[[Rehearsal], T], rehearsals: Sequence[Rehearsal], title: str | None = None) -> list[T]:
+    """On every core only if that pays: between short kernels, threads lose more to the GIL than they gain."""
+    if any(one.heavy for one in rehearsals):
+        return spread(work, rehearsals, title)
+    return list(track(map(work, rehearsals), title, len(rehearsals)) if title else map(work, rehearsals))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +110,7 @@ class Folds:
         return [self._rehearsal(case) for case in cases]
 
     def outcomes(self, cases: Sequence[str], odds: Mapping[Round, Odds] | None = None) -> list[Outcome]:
-        return spread(lambda one: one.outcome(one.fitter.run(one.inputs, odds)), self.rehearsals(cases), "Calibrating")
+        return each(lambda one: one.outcome(one.fitter.run(one.inputs, odds)), self.rehearsals(cases), "Calibrating")
 
     def _rehearsal(self, case: str) -> Rehearsal:
         sources, fold = self.sources, self._fold_of[case]

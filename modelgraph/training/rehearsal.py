@@ -1,12 +1,11 @@
 """Fitting training cases with parts that have not seen them, which settles `alpha: auto` and calibrates."""
 
 from modelgraph.arrays import spaced_indices
-from modelgraph.parallel import spread
 from modelgraph.solve.odds import Settled
 from modelgraph.training.borrowing import borrowed, may_borrow
 from modelgraph.training.cache import Cache
 from modelgraph.training.calibration import Outcome
-from modelgraph.training.folds import Folds
+from modelgraph.training.folds import Folds, each
 from modelgraph.training.settling import Jury
 
 JUDGES = {"gauss_newton": 24, "simplex": 20, "powell": 10}  # cases
@@ -27,7 +26,7 @@ def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], dict[str, Outco
         others = _evenly([case for case in folds.cases if case not in judges], CALIBRATORS * count)
     jury = Jury(folds.rehearsals(judges))
     jury.settle()
-    fits = spread(lambda one: one.fitter.reconsidered(jury.fits[one], one.inputs, jury.odds), jury.rehearsals)
+    fits = each(lambda one: one.fitter.reconsidered(jury.fits[one], one.inputs, jury.odds), jury.rehearsals)
     known = {case: one.outcome(fit) for case, one, fit in zip(judges, jury.rehearsals, fits, strict=True)}
     more = borrowed(folds, known, others, store) if borrows else None
     return jury.settled, known | dict(zip(others, more or folds.outcomes(others, jury.odds), strict=True))

@@ -6,12 +6,11 @@ from math import prod
 from statistics import geometric_mean
 
 from modelgraph.arrays import Array, spaced_indices
-from modelgraph.parallel import spread
 from modelgraph.progress import track
 from modelgraph.solve.fitter import Fit, Round
 from modelgraph.solve.objective import Energy
 from modelgraph.solve.odds import ROLES, Settled, optimised
-from modelgraph.training.folds import Rehearsal
+from modelgraph.training.folds import Rehearsal, each
 
 FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
@@ -43,7 +42,7 @@ class Jury:
         trials = {own[index] for own in stages for index in spaced_indices(len(own), TRIALS)}
         for at in track(rounds, "Settling weights", len(rounds)):
             if at in trials:
-                spread(partial(self._reach, between, at), self.rehearsals)
+                each(partial(self._reach, between, at), self.rehearsals)
                 self._try(at)
             between = [] if at in trials else [*between, at]
             self.odds[at], name = self._odds(at, self.rungs), optimised(self.fitter.plan.stages[at.stage])
@@ -78,7 +77,7 @@ class Jury:
         @cache
         def trial(**rungs: int) -> tuple[float, tuple[tuple[Array, list[Energy]], ...]]:
             minimise = partial(self._minimise, at, self._odds(at, rungs))
-            errors, ends = zip(*spread(minimise, self.rehearsals), strict=True)
+            errors, ends = zip(*each(minimise, self.rehearsals), strict=True)
             kept = prod((1 - (weaker if r < USUAL else stronger)) ** abs(r - USUAL) for r in rungs.values())
             return sum(errors) / kept, ends
 
