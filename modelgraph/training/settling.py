@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import product
 from math import prod
 from statistics import geometric_mean
 
@@ -16,6 +17,7 @@ FACTOR = 3.0  # between the odds that are tried
 RUNGS = range(-5, 4)  # as powers of it
 USUAL = -1  # the rung to start from
 TRIALS = 3  # rounds of a stage. The rest take the odds of the one before, as neighbouring scales want much the same.
+SCREEN = 8  # cases
 # The share of the error that each rung from the usual one must save. A round's own error slightly favours too weak a
 # prior, and searches without derivatives, for opaque terms, are noisy.
 TOLL, OPAQUE_TOLL = 0.01, 0.03
@@ -73,23 +75,29 @@ class Jury:
         roles, opaque = self._roles(at), any(one.lowered.opaque_terms for one in self.fitter.active(at))
         stronger = OPAQUE_TOLL if opaque else TOLL
         weaker = stronger if opaque or len(roles) > 1 else max(TOLL, FLATTERY / len(self.rehearsals) ** 2)
+        # Most steps are plainly uphill, which a few cases show, unless their searches are noisy.
+        few = self.rehearsals if opaque else [self.rehearsals[i] for i in spaced_indices(len(self.rehearsals), SCREEN)]
 
         @cache
-        def trial(**rungs: int) -> tuple[float, tuple[tuple[Array, list[Energy]], ...]]:
-            minimise = partial(self._minimise, at, self._odds(at, rungs))
-            errors, ends = zip(*each(minimise, self.rehearsals), strict=True)
+        def end(one: Rehearsal, odds: tuple[tuple[str, float], ...]) -> tuple[float, tuple[Array, list[Energy]]]:
+            state, energies = one.fitter.minimise(self.fits[one], at, dict(odds))
+            return one.error(self.fits[one], state), (state, energies)
+
+        def ends(cases: Sequence[Rehearsal], rungs: dict[str, int]) -> list[tuple[float, tuple[Array, list[Energy]]]]:
+            return each(partial(end, odds=tuple(self._odds(at, rungs).items())), cases)
+
+        def error(cases: Sequence[Rehearsal], rungs: dict[str, int]) -> float:
+            return sum(error for error, _ in ends(cases, rungs))
+
+        def cost(rungs: dict[str, int]) -> float:
             kept = prod((1 - (weaker if r < USUAL else stronger)) ** abs(r - USUAL) for r in rungs.values())
-            return sum(errors) / kept, ends
+            return error(self.rehearsals, rungs) / kept
 
-        for role in roles:
-            for step in (-1, 1):
-                while (rung := self.rungs[role] + step) in RUNGS:
-                    if not trial(**self.rungs | {role: rung})[0] < trial(**self.rungs)[0]:
-                        break
-                    self.rungs[role] = rung
-        for one, end in zip(self.rehearsals, trial(**self.rungs)[1], strict=True):
-            one.fitter.accept(self.fits[one], at, *end)
-
-    def _minimise(self, at: Round, odds: dict[str, float], one: Rehearsal) -> tuple[float, tuple[Array, list[Energy]]]:
-        end = one.fitter.minimise(self.fits[one], at, odds)
-        return one.error(self.fits[one], end[0]), end
+        for role, step in product(roles, (-1, 1)):
+            while (tried := self.rungs | {role: self.rungs[role] + step})[role] in RUNGS:
+                outward = abs(tried[role] - USUAL) > abs(self.rungs[role] - USUAL)
+                if (outward and error(few, tried) > error(few, self.rungs)) or not cost(tried) < cost(self.rungs):
+                    break
+                self.rungs = tried
+        for one, (_, last) in zip(self.rehearsals, ends(self.rehearsals, self.rungs), strict=True):
+            one.fitter.accept(self.fits[one], at, *last)
