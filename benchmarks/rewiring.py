@@ -3,12 +3,13 @@
 import argparse
 import logging
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
+
+import harness
 
 import modelgraph
 from modelgraph.cli.terminal import print_table
@@ -23,9 +24,7 @@ def through_python(arguments, settings, _):
 def through_command(arguments, settings, folder):
     options = ["--root", arguments.root, "--cases", arguments.train, "-o", Path(folder) / "model.mgmodel"]
     options += [f"--set={setting}" for setting in settings]
-    subprocess.run(
-        [sys.executable, "-m", "modelgraph", "train", arguments.graph, *options], check=True, stderr=subprocess.DEVNULL
-    )
+    harness.run(sys.executable, "-m", "modelgraph", "train", arguments.graph, *options)
 
 
 def seconds(way, arguments):
@@ -38,7 +37,7 @@ def seconds(way, arguments):
             yield time.perf_counter() - started
 
 
-def main():
+def benchmark():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graph", type=Path)
     parser.add_argument("changes", nargs="+", metavar="KEY=VALUE")
@@ -61,4 +60,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    harness.main(benchmark)

@@ -1,11 +1,13 @@
 """The arrays that pass between layers."""
 
 import math
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, Any]
+T = TypeVar("T")
 LINE = 16  # float32 in a cache line
 
 
@@ -26,3 +28,7 @@ def frozen(array: Array) -> Array:
 def spaced_indices(count: int, most: int) -> Array:
     """At most `most` indices into `count` items, evenly spread from the first to the last."""
     return np.unique(np.linspace(0, count - 1, most).astype(int))
+
+
+def spaced(items: Sequence[T], most: int) -> list[T]:
+    return [items[index] for index in spaced_indices(len(items), min(most, len(items)))]

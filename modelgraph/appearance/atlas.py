@@ -12,7 +12,7 @@ import numpy as np
 
 from modelgraph.appearance.view import View
 from modelgraph.appearance.visibility import Visibility
-from modelgraph.arrays import Array, spaced_indices
+from modelgraph.arrays import Array, spaced, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import match_brightness, patch_statistics
 from modelgraph.parallel import spread
@@ -138,7 +138,7 @@ def _distances(places: Array) -> Array:
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:
-    views = [views[i] for i in spaced_indices(len(views), MAX_CASES)]
+    views = spaced(views, MAX_CASES)
     (low, high), dimension = views[0].bounds, mean.shape[1]
     patch = max((high - low).max() / PATCHES[dimension], SMALLEST_PATCH * pixel)
     counts = [max(int(side / patch) + 1, 3) for side in high - low]

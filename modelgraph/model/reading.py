@@ -13,7 +13,7 @@ from modelgraph.model.inputs import as_image
 from modelgraph.model.intervals import Sampled, intervals
 from modelgraph.model.measuring import Measures
 from modelgraph.model.result import EVIDENCE, Points, Result, StageResult
-from modelgraph.shape.pose import SCALE, matrix, place, radius
+from modelgraph.shape.pose import SCALE, matrix, radius
 from modelgraph.solve.calibration import Calibration, radius95
 from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import Parts
@@ -56,8 +56,10 @@ class Reading:
         self.added = added_covariances(fit, [name for name in lacking if parts.nodes[name].appearance])
 
     def result(self, measures: Measures) -> Result:
-        parts, images = self.parts, self.inputs.images
-        worlds = [{name: self._in_world(name, state) for name in parts.sources} for state in self.fit.history]
+        parts, images, placements = self.parts, self.inputs.images, self.fit.case.placements
+        worlds = [
+            {name: parts.in_world(state, name, placements) for name in parts.sources} for state in self.fit.history
+        ]
         for (name, index), point in self.inputs.pins.items():
             worlds[-1][name][index] = point
         grids = {name: images.get(name) or self._stand_in(name) for name in parts.imaged}
@@ -69,7 +71,7 @@ class Reading:
         for name, world in worlds[-1].items():
             grades, own = self._grades(name), self._doubts(name)
             covariances, inflation = self._covariances(name, grades, own)
-            to_world = matrix(self.fit.case.placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
+            to_world = matrix(placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
             to_user = _user_axes(grids[name]) @ to_world if name in grids else to_world
             covariances = _turned(to_user, covariances)
             sources[name] = Points(
@@ -93,9 +95,6 @@ class Reading:
         """For an absent source, so that its landmarks are in the pixels that the graph's `spacing` gives."""
         dimension = self.parts.sources[source].dimension
         return as_image(np.zeros((MIN_SIDE,) * dimension), self.plan.graph.sources[source], self.inputs.name, dimension)
-
-    def _in_world(self, source: str, state: Array) -> Array:
-        return place(self.fit.case.placements[self.parts.sources[source].frame], self.parts.points(state, source))
 
     def _support(self, name: str) -> Array | None:
         """How well the image shows each of a node's landmarks; None if the node never looked."""

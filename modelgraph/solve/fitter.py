@@ -10,7 +10,7 @@ from modelgraph.appearance.protocol import Evidence
 from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
 from modelgraph.compiler.plan import Odds
-from modelgraph.shape.pose import place, procrustes
+from modelgraph.shape.pose import procrustes
 from modelgraph.solve.lowering import Landmark, Lowered
 from modelgraph.solve.objective import Case, Energy, Objective
 from modelgraph.solve.odds import Settled, odds_for
@@ -96,9 +96,8 @@ class Fitter:
             return fit
         found = {}
         for name, sighting in fit.sightings.items():
-            source = self.parts.sources[name]
-            points = place(fit.case.placements[source.frame], self.parts.points(fit.state, name))
-            found[name] = sighting.found._replace(placement=procrustes(source.mean, points))
+            points = self.parts.in_world(fit.state, name, fit.case.placements)
+            found[name] = sighting.found._replace(placement=procrustes(self.parts.sources[name].mean, points))
         case, state, _ = begin(self.parts, inputs, False, found)
         rival = self._finished(Fit(case, state, fit.sightings, [state], misled=True), odds)
         return rival if sum(self._mismatches(rival)) < FAR_BETTER * sum(mismatches) else fit

@@ -13,6 +13,7 @@ from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Member, Scheme
 from modelgraph.io.archive import stored
 from modelgraph.shape.model import ShapeModel
+from modelgraph.shape.pose import place
 
 
 @stored("anatomy")
@@ -129,6 +130,9 @@ class Parts:
             copies = np.bincount(indices, minlength=flat.size).reshape(flat.shape)
             found[name] = list(nodes), indices, np.where(copies, copies, np.nan)
         return found
+
+    def in_world(self, state: Array, source: str, placements: Mapping[str, Array]) -> Array:
+        return place(placements[self.sources[source].frame], self.points(state, source))
 
     def points(self, state: Array, source: str) -> Array:
         """A source's landmarks in model space: the mean of a shared one's copies, and NaN for those in no node."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -68,7 +67,7 @@ def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> S
         for case in masks
     }
     settings = [(name, node.points, node.mirror_of) for name, node in nodes.items()]
-    key = digest(spread(digest, masks.values()), list(shown.values()), settings, Path(__file__).read_bytes())
+    key = digest(list(masks.values()), list(shown.values()), settings)
     placed = cache.fetch(key, lambda: _placed(graph, source, list(masks.values()), list(shown.values())))
     points, overlaps, anatomies = placed
     _warn_of_unfaithful(list(masks), list(anatomies), overlaps)

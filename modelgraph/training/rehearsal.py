@@ -1,6 +1,6 @@
 """Fitting training cases with parts that have not seen them, which settles `alpha: auto` and calibrates."""
 
-from modelgraph.arrays import spaced_indices
+from modelgraph.arrays import spaced
 from modelgraph.solve.odds import Settled
 from modelgraph.training.borrowing import borrowed, may_borrow
 from modelgraph.training.cache import Cache
@@ -22,15 +22,11 @@ def rehearse(folds: Folds, store: Cache) -> tuple[list[Settled], dict[str, Outco
         cases = folds.from_few_folds((1 + CALIBRATORS) * count)
         judges, others = cases[:count], cases[count:]
     else:
-        judges = _evenly(folds.cases, count)
-        others = _evenly([case for case in folds.cases if case not in judges], CALIBRATORS * count)
+        judges = spaced(folds.cases, count)
+        others = spaced([case for case in folds.cases if case not in judges], CALIBRATORS * count)
     jury = Jury(folds.rehearsals(judges))
     jury.settle()
     fits = each(lambda one: one.fitter.reconsidered(jury.fits[one], one.inputs, jury.odds), jury.rehearsals)
     known = {case: one.outcome(fit) for case, one, fit in zip(judges, jury.rehearsals, fits, strict=True)}
     more = borrowed(folds, known, others, store) if borrows else None
     return jury.settled, known | dict(zip(others, more or folds.outcomes(others, jury.odds), strict=True))
-
-
-def _evenly(cases: list[str], most: int) -> list[str]:
-    return [cases[index] for index in spaced_indices(len(cases), min(most, len(cases)))]

@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from statistics import geometric_mean
 
-from modelgraph.arrays import Array, spaced_indices
+from modelgraph.arrays import Array, spaced
 from modelgraph.progress import track
 from modelgraph.solve.fitter import Fit, Round
 from modelgraph.solve.objective import Energy
@@ -41,7 +41,7 @@ class Jury:
         rounds = self.fitter.rounds
         between: list[Round] = []
         stages = [[at for at in rounds if at.stage == stage] for stage in range(len(self.fitter.plan.stages))]
-        trials = {own[index] for own in stages for index in spaced_indices(len(own), TRIALS)}
+        trials = {at for own in stages for at in spaced(own, TRIALS)}
         for at in track(rounds, "Settling weights", len(rounds)):
             if at in trials:
                 each(partial(self._reach, between, at), self.rehearsals)
@@ -76,7 +76,7 @@ class Jury:
         stronger = OPAQUE_TOLL if opaque else TOLL
         weaker = stronger if opaque or len(roles) > 1 else max(TOLL, FLATTERY / len(self.rehearsals) ** 2)
         # Most steps are plainly uphill, which a few cases show, unless their searches are noisy.
-        few = self.rehearsals if opaque else [self.rehearsals[i] for i in spaced_indices(len(self.rehearsals), SCREEN)]
+        few = self.rehearsals if opaque else spaced(self.rehearsals, SCREEN)
 
         @cache
         def end(one: Rehearsal, odds: tuple[tuple[str, float], ...]) -> tuple[float, tuple[Array, list[Energy]]]:
