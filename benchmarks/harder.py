@@ -8,8 +8,8 @@ from scipy import ndimage
 
 import modelgraph
 from modelgraph.cli.terminal import print_table
+from modelgraph.data.loading import load_dataset
 from modelgraph.io.cases import read_case_list
-from modelgraph.training.loading import load_dataset
 
 
 def covered(pixels, points, random, shade):

@@ -57,7 +57,7 @@ def arguments():
 
 
 def stored_cases(scratch, graph, names):
-    from modelgraph.training.loading import load_dataset
+    from modelgraph.data.loading import load_dataset
 
     source, *others = load_dataset(graph, names).sources.values()
     files = {}

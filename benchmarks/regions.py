@@ -18,8 +18,8 @@ import time
 import numpy as np
 
 import modelgraph
-from modelgraph.parallel import serial_blas
-from modelgraph.shapespace.regions import RegionSearch
+from modelgraph.parallel.threads import serial_blas
+from modelgraph.shapespace.exploration import RegionSearch
 
 GROUPS = ("head", "neck", "shaft_upper", "shaft_lower")
 BLOCK = 256  # nodes

@@ -15,7 +15,7 @@ import numpy as np
 from modelgraph.cli.terminal import print_table, tell
 from modelgraph.demo.folders import phantom
 from modelgraph.demo.spine import SIZE
-from modelgraph.parallel import spread
+from modelgraph.parallel.threads import spread
 
 AXES = ("cases", "landmarks", "nodes", "pixels")
 VERTEBRAE, TESTS = 10, 10

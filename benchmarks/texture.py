@@ -15,16 +15,16 @@ import numpy as np
 
 import modelgraph
 from modelgraph.appearance.texture import Texture, bin_count
+from modelgraph.data.loading import load_dataset
 from modelgraph.demo.folders import phantom
 from modelgraph.io.cases import read_case_list
 from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.texture import REACH
-from modelgraph.parallel import serial_blas
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.shape.pose import matrix
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.objective import Energy
 from modelgraph.solve.placing import Inputs
-from modelgraph.training.loading import load_dataset
 
 AGREEMENT = 1e-3  # rounding moves a few samples into the next bin
 

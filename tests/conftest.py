@@ -29,7 +29,7 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def toy_folder(tmp_path_factory):
     """`graph.yaml`, `images/`, `landmarks/`, `train.txt` (24 cases) and `test.txt` (6). Do not write into it."""
-    import toys
+    from tests.support import toys
 
     return toys.write(tmp_path_factory.mktemp("toys"))
 

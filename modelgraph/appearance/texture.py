@@ -16,7 +16,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels import texture as kernels
-from modelgraph.parallel import spread
+from modelgraph.parallel.threads import spread
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import MIRROR, radius
 from modelgraph.shape.statistics import mode_count, principal

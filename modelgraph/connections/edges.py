@@ -11,7 +11,7 @@ from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Member, Parameters, Samples, by_frame, in_frames, sampled
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import TRANSLATION, matrix, radius
-from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.tape import Slots, Tape
 
 COMPARED = 8  # the most principal directions of a member's shape that its mutual information counts
 

@@ -19,7 +19,7 @@ from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import radius
 from modelgraph.shape.statistics import principal, residual_variance
-from modelgraph.shape.tape import Tape
+from modelgraph.solve.tape import Tape
 from modelgraph.spec import Connecting
 
 # Both are divided by the count of cases.

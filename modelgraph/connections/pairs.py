@@ -18,7 +18,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.pose import SCALE, freedom, radius, relative, tangents
 from modelgraph.shape.statistics import KERNEL_WIDTH, residual_variance
-from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import plugins
 
 

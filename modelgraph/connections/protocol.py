@@ -11,7 +11,7 @@ from modelgraph.io.archive import stored
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import freedom
-from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.tape import Slots, Tape
 
 
 @stored("member")

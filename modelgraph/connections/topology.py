@@ -18,7 +18,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.pose import SCALE
 from modelgraph.shape.statistics import signed
-from modelgraph.shape.tape import Slots, Tape
+from modelgraph.solve.tape import Slots, Tape
 
 KINDS = {"x": [0], "y": [1], "z": [2], "angle": [3, 4, 5], "scale": [SCALE]}
 APART = 0.7  # how far the reference's points spread along each axis, at least, as a share of the anatomy's radius

@@ -12,9 +12,9 @@ from PIL import Image, PngImagePlugin
 
 from modelgraph.demo.film import Size, View
 from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.io.folder import STATE, OutputFolder, output_folder
 from modelgraph.io.landmarks import write_pts
-from modelgraph.parallel import spread
-from modelgraph.study.folder import STATE, OutputFolder, output_folder
+from modelgraph.parallel.threads import spread
 
 KINDS = ("pelvis", "spine", "hand", "heart")
 NOTICE = "SYNTHETIC.txt"

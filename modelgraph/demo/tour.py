@@ -6,9 +6,9 @@ from pathlib import Path
 
 from modelgraph.demo.folders import check_room, write_phantoms
 from modelgraph.evaluation import Evaluation, evaluate
+from modelgraph.io.folder import output_folder
 from modelgraph.report.overlay import draw_overlay
 from modelgraph.report.page import write_report
-from modelgraph.study.folder import output_folder
 
 CASES, SIZE = 50, (850, 600)  # the graph's spacing goes with this size
 GRAPH, MODEL, REPORT = "pelvis.yaml", "pelvis.mgmodel", "report.html"

@@ -6,6 +6,7 @@ from contextlib import closing
 from os import PathLike
 from typing import Any
 
+from modelgraph.data.loading import Exclusions, examine
 from modelgraph.errors import InputError, refuse
 from modelgraph.evaluation.folds import Folds, cross_folds, given_fold, joint_subjects
 from modelgraph.evaluation.outcome import Evaluation, Fold
@@ -14,7 +15,6 @@ from modelgraph.evaluation.variants import GivenGraph, Variant, variants_of
 from modelgraph.model.model import leaves_of
 from modelgraph.progress import track
 from modelgraph.spec import Graph
-from modelgraph.training.loading import Exclusions, examine
 
 
 def evaluate(
@@ -96,7 +96,7 @@ def _trials(experiment: Experiment, scheduler: str | None) -> list[Trial]:
     if not scheduler:
         steps = [(fold, index) for fold in folds for index in range(len(variants))]
         return [experiment.trial(*step) for step in track(steps, "Evaluating", len(steps))]
-    from modelgraph.cluster import on_cluster
+    from modelgraph.parallel.cluster import on_cluster
 
     def lost(step: tuple[int, int], error: Exception) -> list[Trial]:
         raise InputError(f"fold {step[0]}: {error}")

@@ -5,10 +5,10 @@ from typing import Literal
 
 from networkx.utils import UnionFind
 
+from modelgraph.data.dataset import assign_folds, subjects_of
 from modelgraph.errors import InputError
 from modelgraph.evaluation.outcome import Fold
 from modelgraph.spec import Graph
-from modelgraph.training.dataset import assign_folds, subjects_of
 
 Folds = int | Literal["loo"]
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.data.dataset import Labelled
+from modelgraph.data.masks import placed_mask
 from modelgraph.io.image import Image
 from modelgraph.model import Model, Result
 from modelgraph.model.masks import cells_of, encloses, node_regions
+from modelgraph.shape.anatomy import Anatomy
+from modelgraph.shape.correspondence.remeshing import boundary
 from modelgraph.shape.outlines import distances_to
-from modelgraph.shape.regions import dice, enclosed, labelled
-from modelgraph.shape.remeshing import boundary
+from modelgraph.shape.rasterising import dice, enclosed, labelled
 from modelgraph.shape.surfaces import Surface
-from modelgraph.solve.parts import Anatomy
-from modelgraph.training.dataset import Labelled
-from modelgraph.training.masks import placed_mask
 
 SAMPLES = 2000  # on a surface, for its mean distance from another
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.data.dataset import Dataset, Labelled
 from modelgraph.errors import InputError
 from modelgraph.evaluation.cases import CaseScore, LandmarkErrors
 from modelgraph.evaluation.outcome import Fold
@@ -16,10 +17,9 @@ from modelgraph.evaluation.scores import point_errors, score_case
 from modelgraph.evaluation.variants import Variant
 from modelgraph.model import Model, Result
 from modelgraph.model.record import CaseRecord
+from modelgraph.parallel.processes import in_processes
 from modelgraph.progress import track
-from modelgraph.training.dataset import Dataset, Labelled
 from modelgraph.training.training import train_on
-from modelgraph.workers import in_processes
 
 
 class Data(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
-from modelgraph.io.images import case_name, is_image
+from modelgraph.io.image_files import case_name, is_image
 from modelgraph.io.table import CASE_COLUMNS, TITLE_ROWS, heading, read_table
 from modelgraph.io.text import read_text
 

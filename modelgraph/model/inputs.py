@@ -8,7 +8,7 @@ from typing import Any
 
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image
-from modelgraph.io.images import read_image
+from modelgraph.io.image_files import read_image
 from modelgraph.spec import Source
 
 Spacing = float | Sequence[float]

@@ -11,10 +11,10 @@ from modelgraph.errors import InputError
 from modelgraph.io.image import Image
 from modelgraph.model.model import Model
 from modelgraph.model.result import Result
+from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.outlines import links
-from modelgraph.shape.regions import Region, enclosed, is_closed
+from modelgraph.shape.rasterising import Region, enclosed, is_closed
 from modelgraph.shape.surfaces import Surface
-from modelgraph.solve.parts import Anatomy
 
 TOUCHING = 0.5  # pixels between two mean shapes, below which they are neighbours
 CLOSING = (1.5, 6)  # the least and greatest radius, in pixels, of a ball that cannot enter a gap between neighbours

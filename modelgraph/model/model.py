@@ -13,13 +13,12 @@ import numpy as np
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.archive import read_archive, stored, write_archive
-from modelgraph.io.images import case_name
+from modelgraph.io.image_files import case_name
+from modelgraph.measures.measuring import Measures
 from modelgraph.model.inputs import Spacing, as_image
-from modelgraph.model.measuring import Measures
 from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
-from modelgraph.parallel import serial_blas
-from modelgraph.solve.calibration import Calibration
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.lowering import Landmark
 from modelgraph.solve.odds import Settled
@@ -27,6 +26,7 @@ from modelgraph.solve.parts import Parts
 from modelgraph.solve.placing import Inputs
 from modelgraph.spec import Graph, load_graph
 from modelgraph.spec.plugins import appearances, schemes
+from modelgraph.uncertainty.calibration import Calibration
 
 # What may change after training, as keys of the graph and of its nodes.
 _FREE_KEYS = {"name", "description", "root", "stages", "robust", "measures", "regions", "defaults"}
@@ -77,7 +77,7 @@ class Model:
 
     @cached_property
     def measures(self) -> Measures:
-        return Measures(self.graph, self.parts, self.knowledge.groups)
+        return Measures(self.graph, self.parts.layout, self.knowledge.groups)
 
     @cached_property
     def map_patterns(self) -> dict[str, Any]:
@@ -202,8 +202,8 @@ def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
 
 def import_classes(graph: Graph) -> None:
     """Register the stored classes that this graph's trained parts can hold."""
-    for module in ("search", "mirror"):
-        import_module(f"modelgraph.appearance.{module}")
+    for module in ("detection.search", "appearance.mirror"):
+        import_module(f"modelgraph.{module}")
     for node in graph.generic.values():
         if settings := graph.appearance_of(node):
             appearances.trainer(settings.model)

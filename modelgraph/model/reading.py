@@ -9,17 +9,18 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
 from modelgraph.io.image import MIN_SIDE, Image
+from modelgraph.measures.measuring import Measures
 from modelgraph.model.inputs import as_image
-from modelgraph.model.intervals import Sampled, intervals
-from modelgraph.model.measuring import Measures
+from modelgraph.model.measured import intervals
 from modelgraph.model.result import EVIDENCE, Points, Result, StageResult
 from modelgraph.shape.pose import SCALE, matrix, radius
-from modelgraph.solve.calibration import Calibration, radius95
 from modelgraph.solve.fitter import Fit
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.placing import Inputs
-from modelgraph.solve.posterior import added_covariances
-from modelgraph.solve.signals import reason, signals
+from modelgraph.uncertainty.calibration import Calibration, radius95
+from modelgraph.uncertainty.intervals import Sampled
+from modelgraph.uncertainty.posterior import added_covariances
+from modelgraph.uncertainty.scores import reason, signals
 
 PINNED, SEEN, WEAK, PREDICTED = range(len(EVIDENCE))
 SUPPORTED = 0.5

@@ -13,7 +13,7 @@ from modelgraph.errors import InputError
 from modelgraph.evaluation.cases import CaseScore, mean_of
 from modelgraph.model import Model
 from modelgraph.model.record import CaseRecord
-from modelgraph.parallel import cores, spread
+from modelgraph.parallel.threads import cores, spread
 from modelgraph.progress import track
 from modelgraph.report.embedding import data_url, number, packed, without_folders
 from modelgraph.report.panes import Pane, around, ellipses, pictures, slices, whole

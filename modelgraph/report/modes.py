@@ -9,8 +9,8 @@ from modelgraph.arrays import Array
 from modelgraph.kernels.pose import POSE
 from modelgraph.model import Model
 from modelgraph.shape.pose import place
-from modelgraph.shape.tape import Tape
 from modelgraph.solve.coupling import drive, driver_start
+from modelgraph.solve.tape import Tape
 
 SHOWN = 8  # modes of one Gaussian
 SLIDERS = 40  # of one node

@@ -12,8 +12,8 @@ from modelgraph.model import Model
 from modelgraph.model.result import Points
 from modelgraph.report.panes import Pane, cut, ellipses, panes_of, pictures
 from modelgraph.report.style import PINNED, TRUTH, WEAK, node_colours
+from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.outlines import segments
-from modelgraph.solve.parts import Anatomy
 
 SIDES = (768, 1600)  # a picture is enlarged or reduced into this range
 SLICE_SIDE = 480

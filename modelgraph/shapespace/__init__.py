@@ -1,6 +1,6 @@
 """Questions about all the shapes that a trained node can take."""
 
-from modelgraph.shapespace.regions import Exploration, explore
+from modelgraph.shapespace.exploration import Exploration, explore
 from modelgraph.shapespace.sizing import Cover, cover
 from modelgraph.shapespace.space import Space, space_of
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.measures.blend import Blend
+from modelgraph.measures.calculation import Calculation
 from modelgraph.model import Model
-from modelgraph.model.calculation import Calculation
-from modelgraph.shape.blend import Blend
 from modelgraph.shapespace.space import Space
 from modelgraph.spec.functions import Value
 

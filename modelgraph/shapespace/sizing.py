@@ -8,7 +8,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
-from modelgraph.parallel import serial_blas
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.shapespace import population
 from modelgraph.shapespace.probe import Probe
 from modelgraph.shapespace.space import Space, space_of

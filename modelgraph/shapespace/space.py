@@ -9,9 +9,9 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
+from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.pose import MIRROR, align_all, place, radius, unplace
 from modelgraph.shape.statistics import mode_count, principal
-from modelgraph.solve.parts import Anatomy
 from modelgraph.spec import Connecting, Generic
 
 FEWEST = 3  # cases

@@ -8,8 +8,8 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Anchor, Code, Parameters, common_pose
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.tape import Slots, Tape
 from modelgraph.solve.parts import Connection
+from modelgraph.solve.tape import Slots, Tape
 
 Nodes = Mapping[str, Slots]
 """The slots of each generic node's parameters, or of each frame's placement."""

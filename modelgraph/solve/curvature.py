@@ -10,8 +10,8 @@ from scipy.linalg import blas
 from modelgraph.arrays import Array
 from modelgraph.kernels import tape as kernels
 from modelgraph.kernels.lapack import factorised
-from modelgraph.shape.tape import Slots
 from modelgraph.solve.lowering import Lowered
+from modelgraph.solve.tape import Slots
 
 DAMPING = 1e-4  # per squared step, so that a variable that no term bears on stays put
 WIDE_FROM = 100  # variables

@@ -11,9 +11,9 @@ from modelgraph.compiler import Problem, Term
 from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.tape import Terms
 from modelgraph.shape.pose import radius
-from modelgraph.shape.tape import Slots, Tape
 from modelgraph.solve.coupling import Quadratic, drive, driver_start, prior
 from modelgraph.solve.parts import Parts
+from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import Graph
 from modelgraph.spec.plugins import appearances
 

@@ -7,32 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from modelgraph.appearance.atlas import Atlas
-from modelgraph.appearance.start import Start
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Member, Scheme
+from modelgraph.detection.mean_start import Start
+from modelgraph.detection.occlusion import Atlas
 from modelgraph.io.archive import stored
+from modelgraph.shape.anatomy import Anatomy, Layout
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import place
-
-
-@stored("anatomy")
-@dataclass(frozen=True, eq=False)
-class Anatomy:
-    """Which of a source's landmarks a node has, and how they join up."""
-
-    source: str
-    indices: Array
-    outlines: Sequence[Array] = ()
-    """Runs of the node's own indices. Closed ones enclose by the even-odd rule, so one inside another is a hole."""
-    closed: bool = False
-    faces: Array | None = None
-    """Triangles of the node's own indices."""
-
-    @property
-    def surface(self) -> Array | None:
-        """The faces, or None if the node has not even one."""
-        return self.faces if self.faces is not None and len(self.faces) else None
 
 
 @stored("source")
@@ -110,6 +92,14 @@ class Parts:
     def imaged(self) -> list[str]:
         """The sources that have images."""
         return [name for name, source in self.sources.items() if source.start]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(
+            {name: node.anatomy for name, node in self.nodes.items()},
+            {name: source.dimension for name, source in self.sources.items()},
+            {name: source.units for name, source in self.sources.items()},
+        )
 
     def with_appearances(self, models: Mapping[str, Any]) -> "Parts":
         return replace(self, nodes={n: replace(node, appearance=models.get(n)) for n, node in self.nodes.items()})

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgraph.appearance.start import Found
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
+from modelgraph.detection.mean_start import Found
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import SCALE, compose, inverse, place, procrustes, radius, relative, translation, unplace

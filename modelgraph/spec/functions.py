@@ -1,4 +1,4 @@
-"""What each function and operator of the measure language takes and gives. `shape/geometry.py` computes them."""
+"""What each function and operator of the measure language takes and gives. `measures/geometry.py` computes them."""
 
 import math
 import operator

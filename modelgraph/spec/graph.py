@@ -11,18 +11,16 @@ from modelgraph.errors import suggest
 from modelgraph.spec.document import Key, Places
 from modelgraph.spec.nodes import Connecting, Generic, Optimizer, Supervising, Weights
 from modelgraph.spec.plugins import Registry, appearances, schemes
+from modelgraph.spec.sources import Source
 from modelgraph.spec.values import (
     Count,
-    Index,
     Names,
-    Pattern,
     Positive,
     Regex,
     Selection,
     Settings,
     Text,
     Weight,
-    as_list,
     expecting,
     fault,
     fault_at,
@@ -31,40 +29,6 @@ from modelgraph.spec.values import (
 
 MAX_NODES = 2000
 KINDS: dict[str, type[Settings]] = {"generic": Generic, "connecting": Connecting, "supervising": Supervising}
-
-
-class Source(Settings):
-    """One modality or view."""
-
-    images: Pattern | None = None
-    """Pattern with `{case}`. Absent for a source of shapes alone."""
-    landmarks: Annotated[tuple[str, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])] = ()
-    """Pattern with `{case}`, a list of patterns whose points are joined, or one table that holds every case."""
-    masks: Pattern | None = None
-    """Label images with `{case}`, in place of landmarks."""
-    names: Annotated[tuple[Text, ...] | dict[str, Index], expecting("a list of names, or {name: index}")] = ()
-    """Landmark names: a list in file order, or `{name: index}` for a few."""
-    units: Literal["px", "mm"] | None = None
-    """Of the landmark files. Default: the format's own, else `px`."""
-    mirror: Regex | None = None
-    """A regular expression. Cases whose names match are flipped left to right on the way in and out."""
-    spacing: (
-        Annotated[
-            Positive | Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)],
-            expecting("a number above 0, or one for each axis"),
-        ]
-        | None
-    ) = None
-    """Millimetres per pixel, one number or one per axis, where the image has no medical header that gives it."""
-    origin: Literal[0, 1] = 0
-    """The coordinate of the first pixel's centre in the landmark files."""
-    frame: Text | None = None
-    """Sources with the same frame share one coordinate system, exactly or roughly."""
-
-    @cached_property
-    def indices(self) -> dict[str, int]:
-        """Each named landmark's index."""
-        return dict(self.names) if isinstance(self.names, dict) else {name: i for i, name in enumerate(self.names)}
 
 
 class Stage(Settings):

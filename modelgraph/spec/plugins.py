@@ -164,9 +164,11 @@ class Pairs(Connecting):
 
 
 APPEARANCES = {
-    "regression": AppearancePlugin(Regression, "modelgraph.appearance.cascade:train", knows_shape=True, cached=True),
+    "regression": AppearancePlugin(
+        Regression, "modelgraph.appearance.regression.training:train", knows_shape=True, cached=True
+    ),
     "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False, cached=True),
-    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap:train", mirrors=False),
+    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap.model:train", mirrors=False),
     "none": AppearancePlugin(NoAppearance, ""),
 }
 SCHEMES = {

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
-from modelgraph.io.images import IMAGE_SUFFIXES, case_name, is_image
+from modelgraph.io.folder import STATE
+from modelgraph.io.image_files import IMAGE_SUFFIXES, case_name, is_image
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.io.volumes import VOLUME_SUFFIXES
 from modelgraph.model import Model
-from modelgraph.study.folder import STATE
 
 Found = dict[str, dict[str, str]]
 """Each case's absolute paths, by source."""

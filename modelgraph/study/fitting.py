@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 from modelgraph.errors import refuse
 from modelgraph.io.archive import checksums
 from modelgraph.io.cases import suggest_case
+from modelgraph.io.folder import output_folder
 from modelgraph.model import Model, load_model
 from modelgraph.model.inputs import Spacing
+from modelgraph.parallel.processes import in_processes
 from modelgraph.progress import track
 from modelgraph.study.finding import Found, find_images
-from modelgraph.study.folder import output_folder
 from modelgraph.study.formats import checked_kinds
 from modelgraph.study.results import LEGEND, REPORT, Results
 from modelgraph.study.tasks import Pins, chosen_cases, tasks_for
 from modelgraph.study.work import Job, Task
-from modelgraph.workers import in_processes
 
 LAYOUT = 1  # of the ledger and the tables. Results in another layout count as another model's.
 Location = str | PathLike[str]
@@ -97,7 +97,7 @@ def _fit_all(results: Results, pending: list[Task], jobs: int | None, scheduler:
     if not pending:
         return {}
     if scheduler:
-        from modelgraph.cluster import on_cluster
+        from modelgraph.parallel.cluster import on_cluster
 
         stream = on_cluster(Job.fit, job, pending, job.failed, scheduler)
     else:

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 
 from modelgraph.errors import InputError, refuse
+from modelgraph.io.folder import REPORT, OutputFolder
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.progress import track
-from modelgraph.study.folder import OutputFolder
 from modelgraph.study.formats import files_of, mask_legend
 from modelgraph.study.ledger import Entry, Ledger, Records
 from modelgraph.study.work import Done, Job, Task
 
-REPORT, LEGEND = "report.html", "masks/labels.csv"
+LEGEND = "masks/labels.csv"
 MOST_FAULTS = 10
 
 

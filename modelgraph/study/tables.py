@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from modelgraph.errors import InputError
+from modelgraph.io.folder import CASES, LANDMARKS
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.model import Model
 from modelgraph.model.record import CaseRecord
 
-LANDMARKS, CASES = "landmarks.csv", "cases.csv"
 _OF_MEASURE = ("", "_low", "_high", "_evidence", "_unit")
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import Examples, Scene
-from modelgraph.parallel import spread
+from modelgraph.io.cache import Cache, digest
+from modelgraph.parallel.threads import spread
 from modelgraph.spec.plugins import appearances
-from modelgraph.training.cache import Cache, digest
 
 
 class Appearances:

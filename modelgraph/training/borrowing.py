@@ -10,9 +10,9 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.compiler.plan import Factor, Plan, PlannedStage, Problem, Term
+from modelgraph.io.cache import Cache, digest
 from modelgraph.spec import Graph
 from modelgraph.spec.plugins import appearances
-from modelgraph.training.cache import Cache, digest
 from modelgraph.training.calibration import Outcome
 from modelgraph.training.folds import Folds
 from modelgraph.training.settling import FACTOR, USUAL

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.data.dataset import subjects_of
 from modelgraph.io.archive import stored
-from modelgraph.solve.calibration import COVERAGE, Calibration, conformal, radius95
 from modelgraph.solve.parts import SourceModel
 from modelgraph.spec import Graph
-from modelgraph.training.dataset import subjects_of
+from modelgraph.uncertainty.calibration import COVERAGE, Calibration, conformal, radius95
 
 UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
 UNDECIDED = 0.85  # of the way from the usual handedness to none

@@ -11,9 +11,9 @@ from modelgraph.connections.protocol import Member, Parameters
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import freedom, place, tangents, translation
-from modelgraph.shape.tape import Slots, Tape
 from modelgraph.solve.coupling import offered
 from modelgraph.solve.parts import Connection, Parts
+from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec.plugins import schemes
 
 FEWEST = 3

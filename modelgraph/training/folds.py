@@ -10,17 +10,17 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.compiler.plan import Odds, Plan
-from modelgraph.parallel import spread
+from modelgraph.data.dataset import Dataset, subjects_of
+from modelgraph.parallel.threads import spread
 from modelgraph.progress import track
 from modelgraph.shape.pose import unplace
 from modelgraph.solve.fitter import Fit, Fitter, Round
 from modelgraph.solve.parts import Connection, Parts
 from modelgraph.solve.placing import Inputs
-from modelgraph.solve.signals import signals
 from modelgraph.training.calibration import Outcome
 from modelgraph.training.connections import Truth, train_connections
-from modelgraph.training.dataset import Dataset, subjects_of
 from modelgraph.training.sources import SourceTraining
+from modelgraph.uncertainty.scores import signals
 
 T = TypeVar("T")
 LARGE = 2_000_000  # pixels

@@ -3,6 +3,7 @@
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.data.dataset import subjects_of
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.model import ShapeModel
@@ -10,7 +11,6 @@ from modelgraph.shape.pose import SCALE, align_all, procrustes, unplace
 from modelgraph.solve.parts import NodeModel, Parts, SourceModel
 from modelgraph.spec import Graph
 from modelgraph.training.connections import Truth
-from modelgraph.training.dataset import subjects_of
 from modelgraph.training.sources import SourceTraining, parameters_of
 
 LEAST_MOVE = 0.3  # of the mean shape's error: the least that a pose is taken to vary

@@ -1,9 +1,9 @@
 """Fitting training cases with parts that have not seen them, which settles `alpha: auto` and calibrates."""
 
 from modelgraph.arrays import spaced
+from modelgraph.io.cache import Cache
 from modelgraph.solve.odds import Settled
 from modelgraph.training.borrowing import borrowed, may_borrow
-from modelgraph.training.cache import Cache
 from modelgraph.training.calibration import Outcome
 from modelgraph.training.folds import Folds, each
 from modelgraph.training.settling import Jury

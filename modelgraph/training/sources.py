@@ -5,24 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from modelgraph.appearance.atlas import Atlas, train_atlas
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
-from modelgraph.appearance.search import train_search
-from modelgraph.appearance.start import train_mean_start
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
+from modelgraph.data.dataset import FEWEST_SUBJECTS, Dataset, anatomy_of, assign_folds, subjects_of
+from modelgraph.detection.mean_start import train_mean_start
+from modelgraph.detection.occlusion import Atlas, train_atlas
+from modelgraph.detection.search import train_search
 from modelgraph.errors import InputError
-from modelgraph.parallel import spread
+from modelgraph.io.cache import Cache, digest
+from modelgraph.parallel.threads import spread
 from modelgraph.shape.completion import completed
 from modelgraph.shape.model import ShapeModel, train_shape
 from modelgraph.shape.pose import MIRROR, SCALE, align_all, procrustes, radius, unplace
 from modelgraph.spec import Graph
 from modelgraph.training.appearances import Appearances
-from modelgraph.training.cache import Cache, digest
-from modelgraph.training.dataset import Dataset, anatomy_of, assign_folds, subjects_of
 
 MARGIN = 0.15  # of the anatomy's size: how far beyond any training case a fit may look
-FEWEST = {True: FOLDS, False: 3}  # subjects, with images and without
 
 
 def parameters_of(shape: ShapeModel, points: Array, placements: Array) -> Array:
@@ -59,7 +58,7 @@ class SourceTraining:
         }
 
     def _need_subjects(self, present: Any, key: tuple[str, str]) -> None:
-        count, fewest = len(set(self.subjects[present])), FEWEST[bool(self.images)]
+        count, fewest = len(set(self.subjects[present])), FEWEST_SUBJECTS[bool(self.images)]
         if count < fewest:
             names = ", ".join(np.array(self.cases)[present][:8])
             message = f"too few cases: training needs {fewest} subjects or more, but has {count} ({names})."

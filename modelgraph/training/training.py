@@ -6,17 +6,17 @@ from os import PathLike
 from typing import Any
 
 from modelgraph.compiler import Plan, compile_graph
-from modelgraph.model.groups import resolve_groups
-from modelgraph.model.measuring import Measures
+from modelgraph.data.dataset import Dataset
+from modelgraph.data.loading import load_dataset
+from modelgraph.io.cache import Cache
+from modelgraph.measures.groups import resolve_groups
+from modelgraph.measures.measuring import Measures
 from modelgraph.model.model import Knowledge, Model, import_classes
-from modelgraph.parallel import serial_blas
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.spec import Graph, load_graph
-from modelgraph.training.cache import Cache
 from modelgraph.training.calibration import calibrate
-from modelgraph.training.dataset import Dataset
 from modelgraph.training.folds import Folds
 from modelgraph.training.frames import in_frames
-from modelgraph.training.loading import load_dataset
 from modelgraph.training.rehearsal import rehearse
 from modelgraph.training.sources import SourceTraining
 
@@ -58,14 +58,14 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
     import_classes(graph)
     with Cache(cache) as store, serial_blas():
         if any(source.masks for source in graph.sources.values()):
-            from modelgraph.training.masks import with_points
+            from modelgraph.data.masks import with_points
 
             dataset = with_points(graph, dataset, store)
         dataset = dataset.without_unusable(graph)
         sources = {name: SourceTraining(graph, name, dataset, store) for name in dataset.sources}
         parts, truth = in_frames(graph, sources, dataset.cases)
         groups = resolve_groups(graph)
-        Measures(graph, parts, groups)  # for their faults, before the long part
+        Measures(graph, parts.layout, groups)  # for their faults, before the long part
         folds = Folds(plan, parts, truth, sources, dataset)
         settled, outcomes = rehearse(folds, store)
         models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}

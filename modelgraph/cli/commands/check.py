@@ -24,8 +24,8 @@ def command(
     counts = {"node": len(graph.nodes), "stage": len(plan.stages)}
     warnings: list[str] = []
     if not no_data:
+        from modelgraph.data.checking import check_data
         from modelgraph.io.cases import read_case_list, read_exclusions
-        from modelgraph.training.checking import check_data
 
         names, excluded = read_case_list(cases) if cases else None, read_exclusions(exclude) if exclude else None
         counts["case"], faults, warnings = check_data(graph, names, excluded)

@@ -22,7 +22,7 @@ def command(
     files = _by_name(meshes, output)
     import numpy as np
 
-    from modelgraph.shape.loose import correspond, orientations, tidied
+    from modelgraph.shape.correspondence.mesh_alignment import correspond, orientations, tidied
 
     surfaces, faults = [], []
     for path in files.values():

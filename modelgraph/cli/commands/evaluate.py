@@ -45,8 +45,8 @@ def command(
     excluded = read_exclusions(exclude) if exclude else None
     with ExitStack() as stack:
         if output:
-            from modelgraph.study.evaluations import check_room, write_evaluations
-            from modelgraph.study.folder import output_folder
+            from modelgraph.io.folder import output_folder
+            from modelgraph.report.evaluation_files import check_room, write_evaluations
 
             check_room(folder := stack.enter_context(output_folder(output, "evaluate", overwrite)), names)
         evaluations = evaluate(

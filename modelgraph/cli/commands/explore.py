@@ -36,8 +36,8 @@ def command(
     if measure is not None and (region is not None or sizes is None or tolerance is None):
         raise InputError("--cover takes --sizes K and --tolerance T, and no REGION.")
     from modelgraph.model import load_model
+    from modelgraph.report.space_files import json_text, write_cover, write_exploration
     from modelgraph.shapespace import cover, explore
-    from modelgraph.study.spaces import json_text, write_cover, write_exploration
 
     model = load_model(model_file).with_settings(settings or ())
     if measure is not None and sizes is not None and tolerance is not None:

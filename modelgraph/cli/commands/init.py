@@ -15,8 +15,8 @@ def command(
     """Propose a commented graph for a folder of data."""
     if output.exists() and not force:
         raise InputError(f"{output}: exists already. Choose another name, or replace it with --force.")
+    from modelgraph.data.proposal import propose
     from modelgraph.io.atomic import replacing
-    from modelgraph.training.proposal import propose
 
     proposal = propose(folder, output.parent)
     with replacing(output) as draft:

@@ -28,10 +28,10 @@ def command(
     if output and landmarks and output.resolve() in (landmarks.resolve(), landmarks.resolve().with_name("cases.csv")):
         raise InputError(f"{output}: is one of the fit's own tables, and would be lost. Write to another file.")
     graph = None if is_model else load_graph(graph_file, settings or (), root)
+    from modelgraph.data.remeasuring import measure_labels, measure_table
     from modelgraph.io.cases import read_case_list
     from modelgraph.io.spreadsheet import csv_text, write_table
     from modelgraph.model import load_model
-    from modelgraph.study.remeasuring import measure_labels, measure_table
 
     given = graph or load_model(graph_file).with_settings(settings or ())
     graph, names = graph or given.graph, read_case_list(cases) if cases else None  # type: ignore[union-attr]

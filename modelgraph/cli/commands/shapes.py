@@ -21,15 +21,17 @@ def command(
 ) -> None:
     """Show a node's shape modes, and how well they model its cases."""
     from modelgraph.model import load_model
+    from modelgraph.report.space_files import Folder, write_space
     from modelgraph.shapespace import space_of
+    from modelgraph.shapespace.completing import completed_file
     from modelgraph.shapespace.quality import quality_of
-    from modelgraph.study.completing import write_completed
-    from modelgraph.study.spaces import write_space
 
     model = load_model(model_file)
     space = space_of(model, node)
     if partial:
-        tell(f"Completed {partial} as {output / write_completed(output, model, space, partial)}.")
+        whole = completed_file(model, space, partial)
+        written = Folder(output, space.name, space).write_shape(f"completed_{partial.stem}", whole)[0]
+        tell(f"Completed {partial} as {output / written}.")
     quality = quality_of(space, model.graph.seed)
     write_space(output, model, space, quality, samples)
     tell(f"{node}: {len(space.modes)} modes from {len(space.shapes)} shapes. Wrote {output}.")

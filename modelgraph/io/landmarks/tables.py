@@ -9,7 +9,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
-from modelgraph.io.images import case_name
+from modelgraph.io.image_files import case_name
 from modelgraph.io.landmarks.marks import Landmarks, named
 from modelgraph.io.table import CASE_COLUMNS, Table, number, read_table
 

@@ -1,0 +1,1 @@
+"""Feature extractors: what is read from an image round a point."""

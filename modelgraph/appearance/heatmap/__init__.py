@@ -1,0 +1,1 @@
+"""`heatmap`: evidence from an outside detector's probability maps."""

@@ -1,0 +1,1 @@
+"""`regression`: cascaded linear regression from local features, as in supervised descent."""

@@ -1,0 +1,37 @@
+"""The scales at which a source's `regression` nodes look."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgraph.appearance.protocol import Scene
+from modelgraph.appearance.regression.cascade import sight
+from modelgraph.arrays import spaced_indices
+
+FIRST_CELL, LAST_CELL = 2, 0.16  # times the mean shape's error
+CELL_RATIO = 1.33
+STRIDE = 3  # the most scales that a node with a limit goes down at once
+
+
+class Scale(NamedTuple):
+    spacing: float
+    """Of a descriptor's cells."""
+    cell: float
+    """Their size, which may be that of a coarser scale, so that a fit sums the image less often."""
+
+
+def ladder(scene: Scene) -> list[Scale]:
+    """From a scale that spans the mean shape's error down to what is worth resolving."""
+    seeing = sight(scene.views[0].image.dimension)
+    last = max(seeing.SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
+    first = max(FIRST_CELL * scene.error, 3 * last)
+    sizes = np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist()
+    return [Scale(size, sizes[max(i - (i - len(sizes)) % seeing.SHARING, 0)]) for i, size in enumerate(sizes)]
+
+
+def chosen(count: int, most: int | None) -> list[int]:
+    """Which of `count` scales a node takes. With a limit it starts at the second, and strides."""
+    if most is None or most >= count:
+        return list(range(count))
+    return (1 + spaced_indices(min(count - 1, STRIDE * (most - 1) + 1), most)).tolist()

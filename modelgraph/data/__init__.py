@@ -1,0 +1,1 @@
+"""Finding, loading and auditing labelled cases, and proposing a graph for them."""

@@ -1,0 +1,49 @@
+"""All that can be told of a graph's data without training it."""
+
+from collections.abc import Iterable
+
+from modelgraph.data.dataset import FEWEST_SUBJECTS, Dataset, anatomy_of, subjects_of
+from modelgraph.data.loading import Exclusions, examine
+from modelgraph.errors import InputError
+from modelgraph.measures.groups import resolve_groups
+from modelgraph.measures.measuring import Measures
+from modelgraph.shape.anatomy import Layout
+from modelgraph.spec import Graph
+
+
+def check_data(
+    graph: Graph, cases: Iterable[str] | None = None, exclude: Exclusions | None = None
+) -> tuple[int, list[str], list[str]]:
+    """The number of cases, the faults and the warnings."""
+    dataset, faults, warnings = examine(graph, cases, exclude=exclude)
+    try:
+        groups = resolve_groups(graph)
+        if (
+            (graph.measures or graph.regions or groups)
+            and dataset.sources
+            and all(s.cases for s in dataset.sources.values())
+        ):
+            Measures(graph, layout_of(graph, dataset), groups)
+    except InputError as error:
+        faults += error.faults
+    for name, source in dataset.sources.items() if not faults else ():
+        count, fewest = (
+            len(set(subjects_of(graph, list(source.cases)))),
+            FEWEST_SUBJECTS[bool(graph.sources[name].images)],
+        )
+        if count < fewest:
+            warnings.append(graph.fault(("sources", name), f"too few cases to train: {count} of {fewest} subjects."))
+    return len(dataset.cases), faults, warnings
+
+
+def layout_of(graph: Graph, dataset: Dataset) -> Layout:
+    if any(graph.sources[name].masks and not source.anatomies for name, source in dataset.sources.items()):
+        from modelgraph.data.masks import with_points
+
+        dataset = with_points(graph, dataset)
+    points = {name: next(iter(source.cases.values())).points for name, source in dataset.sources.items()}
+    return Layout(
+        {key: anatomy_of(graph, key, dataset.sources[graph.source_of(node)]) for key, node in graph.generic.items()},
+        {name: first.shape[1] for name, first in points.items() if first is not None},
+        {name: source.units for name, source in dataset.sources.items()},
+    )

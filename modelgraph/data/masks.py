@@ -1,0 +1,160 @@
+"""Corresponding points from label masks, so that a graph trains with no landmarks."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.data.dataset import Dataset, Labelled, SourceData
+from modelgraph.errors import InputError, refuse
+from modelgraph.io.cache import Cache, digest
+from modelgraph.io.image import Image
+from modelgraph.parallel.threads import spread
+from modelgraph.shape.anatomy import Anatomy
+from modelgraph.shape.correspondence.registration import balanced
+from modelgraph.shape.correspondence.remeshing import boundary, loops, without_strays
+from modelgraph.shape.correspondence.templates import Case, corresponding, joined, learn_templates, surveyed, typical
+from modelgraph.shape.rasterising import dice, enclosed, labelled
+from modelgraph.shape.surfaces import Surface
+from modelgraph.spec import Graph
+
+SURFACE_POINTS = 450
+OUTLINE_POINTS = (24, 100)  # the fewest on each loop, and the most on a node
+OUTLINE_STEP = 6  # pixels between points
+FAITHFUL = 0.85  # the least Dice between a mask and its points that passes without a warning
+
+Labels = Mapping[str, tuple[int, ...]]
+"""By node."""
+
+
+def with_points(graph: Graph, dataset: Dataset, cache: Cache | None = None) -> Dataset:
+    """Every case in `dataset` may shape the points, so it must hold training cases only."""
+    sources = {
+        name: _with_points(graph, name, dataset, cache or Cache(False)) if graph.sources[name].masks else data
+        for name, data in dataset.sources.items()
+    }
+    return replace(dataset, sources=sources)
+
+
+def placed_mask(one: Labelled) -> Image:
+    """A case's mask, in its image's world. A volume's mask may be on a grid of its own."""
+    mask, image = one.mask, one.image
+    assert mask
+    if mask.pixels.dtype.kind == "f" and any((plane != np.round(plane)).any() for plane in mask.pixels):
+        raise InputError("its mask has values that are not whole numbers. Resample masks by nearest neighbour.")
+    if image is None:
+        return mask
+    same_size = mask.pixels.shape == image.pixels.shape
+    if 2 in (mask.dimension, image.dimension) or not mask.spacing_from:
+        if not same_size:
+            sizes = ("×".join(map(str, own.pixels.shape[::-1])) for own in (mask, image))
+            raise InputError("its mask is {} pixels, but its image is {}.".format(*sizes))
+        return replace(image, pixels=mask.pixels)
+    apart = (mask.bounds[0] >= image.bounds[1]).any() or (mask.bounds[1] <= image.bounds[0]).any()
+    if apart or (same_size and np.abs(mask.bounds - image.bounds).max() > image.spacing.max() / 2):
+        raise InputError("the headers put its mask and its image in different places. Give the mask the image's.")
+    return mask
+
+
+def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> SourceData:
+    data = dataset.sources[source]
+    nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
+    masks = _masks(data)
+    shown = {
+        case: {name: node.label or () for name, node in nodes.items() if name not in dataset.excluded.get(case, ())}
+        for case in masks
+    }
+    settings = [(name, node.points, node.mirror_of) for name, node in nodes.items()]
+    key = digest(list(masks.values()), list(shown.values()), settings)
+    placed = cache.fetch(key, lambda: _placed(graph, source, list(masks.values()), list(shown.values())))
+    points, overlaps, anatomies = placed
+    _warn_of_unfaithful(list(masks), list(anatomies), overlaps)
+    cases = {case: replace(data.cases[case], points=own) for case, own in zip(masks, points, strict=True)}
+    anatomies = {name: replace(anatomy, source=source) for name, anatomy in anatomies.items()}
+    return replace(data, cases=cases, anatomies=anatomies)
+
+
+def _warn_of_unfaithful(cases: list[str], names: list[str], overlaps: Array) -> None:
+    for name, own in zip(names, overlaps.T, strict=True):
+        if poor := [f"{cases[i]} ({own[i]:.2f})" for i in np.argsort(own) if own[i] < FAITHFUL]:
+            logging.getLogger("modelgraph").warning(
+                f'warning: node "{name}": its points follow {len(poor)} of the masks poorly, by Dice: '
+                f"{', '.join(poor[:5])}. Check those masks, give the node more `points`, or a node to each piece."
+            )
+
+
+def _masks(data: SourceData) -> dict[str, Image]:
+    masks, faults = {}, []
+    for case in sorted(data.cases):
+        try:
+            masks[case] = placed_mask(data.cases[case])
+        except InputError as error:
+            faults.append(f'case "{case}": {error}')
+    refuse(faults)
+    if len(examples := {mask.dimension: case for case, mask in masks.items()}) > 1:
+        raise InputError(f'case "{examples[2]}": its mask is 2D, but that of case "{examples[3]}" is 3D.')
+    return masks
+
+
+def _placed(
+    graph: Graph, source: str, masks: list[Image], shown: list[Labels]
+) -> tuple[Array, Array, dict[str, Anatomy]]:
+    """Each case's points, the Dice of each case's nodes with its mask, and how the points join up."""
+    nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
+    regions = spread(
+        lambda i: {name: labelled(masks[i].pixels, own) for name, own in shown[i].items()}, range(len(masks))
+    )
+    having = {name: [i for i, own in enumerate(regions) if name in own and own[name].size] for name in nodes}
+    refuse(_absent(graph, name, masks) for name in nodes if not having[name])
+
+    def case(index: int) -> Case:
+        return {name: boundary(own, masks[index].affine) for name, own in regions[index].items() if own.size}
+
+    sample = spread(case, sorted({cases[i] for cases in having.values() for i in surveyed(len(cases))}))
+    pixel = float(np.median([mask.spacing.min() for mask in masks]))
+    counts = {
+        name: node.points or _usual_count([one[name] for one in sample if name in one], pixel)
+        for name, node in nodes.items()
+    }
+    templates = learn_templates(
+        sample, counts, {name: node.mirror_of for name, node in nodes.items() if node.mirror_of}
+    )
+
+    def place(index: int) -> tuple[Array, list[float]]:
+        surfaces = {name: without_strays(own, templates[name].surface) for name, own in case(index).items()}
+        overlaps = dict.fromkeys(templates, np.nan)
+        fits = corresponding(templates, surfaces) if surfaces else {}
+        for name, fit in fits.items():
+            fits[name] = balanced(fit, surfaces[name])
+            overlaps[name] = dice(enclosed(fits[name].points, fit.cells, masks[index]), regions[index][name])
+        return joined(templates, fits), list(overlaps.values())
+
+    points, overlaps = zip(*spread(place, range(len(masks)), f"Placing points on {source}"), strict=True)
+    return np.array(points), np.array(overlaps), _anatomies(source, {name: t.surface for name, t in templates.items()})
+
+
+def _anatomies(source: str, surfaces: Case) -> dict[str, Anatomy]:
+    anatomies, first = {}, 0
+    for name, surface in surfaces.items():
+        count, dimension = surface.points.shape
+        joins = (loops(surface), True) if dimension == 2 else ((), False, surface.cells)
+        anatomies[name] = Anatomy(source, first + np.arange(count), *joins)
+        first += count
+    return anatomies
+
+
+def _usual_count(surfaces: list[Surface], pixel: float) -> int:
+    if surfaces[0].points.shape[1] == 3:
+        return SURFACE_POINTS
+    outline = typical(surfaces)
+    wanted = min(round(outline.sizes.sum() / pixel / OUTLINE_STEP), OUTLINE_POINTS[1])
+    return max(wanted, OUTLINE_POINTS[0] * len(loops(outline)))
+
+
+def _absent(graph: Graph, name: str, masks: list[Image]) -> str:
+    values = np.unique(np.concatenate([np.unique(masks[i].pixels) for i in surveyed(len(masks))])).astype(int)
+    listed = ", ".join(map(str, values[:20])) + (", …" if len(values) > 20 else "")
+    wanted = " or ".join(map(str, graph.generic[name].label or ()))
+    return graph.fault(("nodes", name, "label"), f"no training mask shows label {wanted}. The masks hold {listed}.")

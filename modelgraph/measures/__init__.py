@@ -1,0 +1,1 @@
+"""Evaluating a graph's measures on shapes. `spec` parses and checks them."""

@@ -1,0 +1,1 @@
+"""Work shared among threads, processes or a cluster."""

@@ -1,0 +1,1 @@
+"""Corresponding points on outlines and surfaces that have none."""

@@ -1,0 +1,94 @@
+"""Correspondence for meshes in any pose, with any vertices."""
+
+from collections.abc import Sequence
+from itertools import permutations, product
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from modelgraph.arrays import Array
+from modelgraph.parallel.threads import spread
+from modelgraph.shape.correspondence.registration import Target
+from modelgraph.shape.correspondence.remeshing import without_specks
+from modelgraph.shape.correspondence.templates import corresponding, learn_templates, principal_axes, surveyed, typical
+from modelgraph.shape.surfaces import Surface
+
+PROBES = 300  # points with which a pose is tried
+CLEARLY = 0.85  # of the best rotation's miss: a reflection that leaves less marks a mirror image
+TURNS = [
+    turn
+    for order, signs in product(permutations(range(3)), product([1, -1], repeat=3))
+    if np.linalg.det(turn := np.eye(3)[list(order)] * signs) > 0
+]
+"""The 24 ways in which two shapes' principal axes may match."""
+
+
+def tidied(points: Array, faces: Array) -> Surface:
+    """With coincident vertices merged, no specks or empty triangles, and all triangles facing outward."""
+    points, merged = np.unique(points, axis=0, return_inverse=True)
+    faces = merged.ravel()[faces]
+    faces = faces[np.unique(np.sort(faces, 1), axis=0, return_index=True)[1]]
+    faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
+    return (
+        without_specks(Surface(points, _wound_alike(points, faces))).outward() if len(faces) else Surface(points, faces)
+    )
+
+
+def _wound_alike(points: Array, faces: Array) -> Array:
+    """Each triangle and its reverse are nodes, joined to those that run along a shared edge the other way."""
+    count, ends = len(faces), np.stack([faces, np.roll(faces, -1, 1)], -1).reshape(-1, 2)
+    keys = ends.min(1) * len(points) + ends.max(1)
+    order = np.argsort(keys)
+    shared = np.flatnonzero(np.diff(keys[order]) == 0)
+    a, b = order[shared], order[shared + 1]
+    clash = ends[a, 0] == ends[b, 0]
+    pairs = np.r_[a // 3, a // 3 + count], np.r_[b // 3 + count * clash, b // 3 + count * ~clash]
+    side = connected_components(sparse.coo_array((np.ones(2 * len(a)), pairs), (2 * count,) * 2), directed=False)[1]
+    # Of a piece's two windings, the one that most of its triangles have.
+    votes = np.bincount(side[:count], minlength=side.max() + 1) + np.arange(side.max() + 1) / (2 * count)
+    return np.where((votes[side[:count]] >= votes[side[count:]])[:, None], faces, faces[:, ::-1])
+
+
+def orientations(surfaces: Sequence[Surface], reflect: bool) -> list[Array]:
+    """For each, the matrix that turns it like the others. With `reflect`, mirror images of most are reflected."""
+    target = Target(typical([surfaces[i] for i in surveyed(len(surfaces))]), 4 * PROBES)
+    turns = spread(lambda surface: _orientation(surface, target, reflect), surfaces, "Aligning")
+    return [-turn for turn in turns] if np.linalg.det(turns).sum() < -0.5 else turns
+
+
+def correspond(surfaces: Sequence[Surface], turns: Sequence[Array], count: int) -> list[Surface]:
+    """One template of `count` points on each surface, where it lies."""
+    cases = [{"": _turned(surface, turn)} for surface, turn in zip(surfaces, turns, strict=True)]
+    templates = learn_templates([cases[i] for i in surveyed(len(cases))], {"": count})
+    fits = spread(lambda case: corresponding(templates, case)[""], cases, "Fitting the template")
+    return [_turned(fit, turn.T) for fit, turn in zip(fits, turns, strict=True)]
+
+
+def _turned(surface: Surface, turn: Array) -> Surface:
+    return Surface(surface.points @ turn.T, surface.cells[:, :: int(np.sign(np.linalg.det(turn)))])
+
+
+def _orientation(surface: Surface, target: Target, reflect: bool) -> Array:
+    """The turn that best brings a surface onto the target: a reflection only if that is clearly better."""
+    (centre, size), (points, normals) = surface.moments, surface.samples(PROBES)
+    points = (points - centre) * target.radius / size
+    ours, theirs = principal_axes(surface)[1], principal_axes(target.surface)[1]
+
+    def tried(turn: Array, rounds: int) -> tuple[float, Array]:
+        shift = target.centre
+        for _ in range(rounds + 1):
+            misses, nearest = target.tree.query(target.placed(points @ turn.T + shift, normals @ turn.T))
+            goals = target.dense[nearest, :3]
+            u, _, vt = np.linalg.svd((goals - goals.mean(0)).T @ (points - points.mean(0)))
+            turn = u * [1, 1, np.linalg.det(u @ vt @ turn)] @ vt
+            shift = goals.mean(0) - turn @ points.mean(0)
+        return float(np.sqrt((misses**2).mean())), turn
+
+    def best(hand: int) -> tuple[float, Array]:
+        first = sorted((tried(hand * theirs @ turn @ ours.T, 2) for turn in TURNS), key=lambda one: one[0])
+        return min((tried(turn, 12) for _, turn in first[:4]), key=lambda one: one[0])
+
+    miss, proper = best(1)
+    mirrored_miss, mirrored = best(-1) if reflect else (miss, proper)
+    return mirrored if mirrored_miss < CLEARLY * miss else proper

@@ -1,0 +1,62 @@
+"""Filling in the landmarks that a user's file lacks, for `shapes --complete`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modelgraph.appearance.protocol import FOLDS
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError
+from modelgraph.io.landmarks import Landmarks, read_landmarks
+from modelgraph.model import Model
+from modelgraph.model.inputs import is_mirrored
+from modelgraph.shape.completion import completed
+from modelgraph.shapespace.space import Piece, Space
+
+
+def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
+    """The file's shape, in its own coordinates, with what it lacks at its most probable place."""
+    if len(space.pieces) > 1:
+        raise InputError(f'"{space.name}" spans several sources, but --complete reads the landmarks of one.')
+    ((name, piece),) = space.pieces.items()
+    source, case, dimension = model.graph.sources[name], file.stem, piece.columns.shape[1]
+    marks = read_landmarks(file, dimension)
+    points = _in_space(file, marks, piece, source.indices, len(model.parts.sources[name].mean))
+    given: Array = np.isfinite(points.sum(1))
+    if points.shape[1] != dimension:
+        raise InputError(f'{file}: its landmarks are {points.shape[1]}D, but "{space.name}" is {dimension}D.')
+    if given.all():
+        raise InputError(f"{file}: lacks no landmark. Write nan for the coordinates of each that is missing.")
+    if not given.any() or np.linalg.matrix_rank(points[given] - points[given].mean(0), 1e-6) < dimension - 1:
+        raise InputError(f'{file}: has too few landmarks of "{space.name}" to tell how it lies.')
+    # The model's world differs from the file's by a mirror and the pixels' proportions. Size is fitted.
+    scales = np.ones(dimension) * (source.spacing or 1 if (source.units or marks.units) != "mm" else 1)
+    scales[0] *= -1 if is_mirrored(source, case) else 1
+    scales[1] *= -1 if marks.axes == "y_up" else 1
+    shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points * scales, np.nan)[None], 0)
+    return {name: completed(shapes, np.append(space.cases % FOLDS, FOLDS))[-1] / scales}
+
+
+def _in_space(file: Path, marks: Landmarks, piece: Piece, names: Mapping[str, int], count: int) -> Array:
+    """The space's landmarks, from a file that has all the source's, all the node's, or some by number or name."""
+    places: list[Any] = [names.get(name, int(name) if name.isdecimal() else None) for name in marks.names]
+    size = len(marks.points)
+    merely_counted = places in (list(range(size)), list(range(1, size + 1))) and size in (count, len(piece.indices))
+    if places and None not in places and not merely_counted:
+        if max(places) >= count:
+            raise InputError(f"{file}: there is no landmark {max(places)}. The source has {count}, counted from 0.")
+        points = np.full((count, marks.points.shape[1]), np.nan)
+        points[places] = marks.points
+        return points[piece.indices]
+    if size == count:
+        return marks.points[piece.indices]
+    if size == len(piece.indices):
+        first, *others = piece.anatomies.values()
+        return marks.points if others else marks.points[np.argsort(first.indices)]
+    counts = " or ".join(map(str, sorted({count, len(piece.indices)})))
+    raise InputError(
+        f"{file}: has {size} landmarks, not {counts}. Write nan for each that is missing, "
+        'or number them from 0 in a column "landmark".'
+    )

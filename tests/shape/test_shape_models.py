@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.spatial.transform import Rotation
+
+from modelgraph.appearance.ridge import Ridge
+from modelgraph.shape import pose as poses
+from modelgraph.shape.model import train_shape
+from modelgraph.uncertainty.calibration import conformal, radius95
+
+seeds, dimensions = st.integers(0, 10**6), st.sampled_from([2, 3])
+
+
+def random_pose(random, dimension):
+    return random.normal(0, [20, 20, 20, 0.8, 0.8, 0.8, 0.3]) * poses.freedom(dimension)
+
+
+def population(random, dimension, cases=20, points=9):
+    mean, modes = random.normal(0, 10, (points, dimension)), random.normal(0, 0.5, (3, points, dimension))
+    shapes = (
+        mean + np.tensordot(random.normal(size=(cases, 3)), modes, 1) + random.normal(0, 0.05, (cases, *mean.shape))
+    )
+    return np.array([poses.place(random_pose(random, dimension), shape) for shape in shapes])
+
+
+@given(seeds)
+def test_poses_compose_as_scipy_s_rotations_do(seed):
+    random = np.random.default_rng(seed)
+    first, second, points = random_pose(random, 3), random_pose(random, 3), random.normal(size=(5, 3))
+    expected = points
+    for pose in (second, first):
+        expected = np.exp(pose[6]) * Rotation.from_rotvec(pose[3:6]).apply(expected) + pose[:3]
+    np.testing.assert_allclose(poses.place(poses.compose(first, second), points), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        poses.place(poses.relative(first, poses.compose(first, second)), points), poses.place(second, points), atol=1e-9
+    )
+
+
+@given(seeds, dimensions)
+def test_procrustes_recovers_a_pose_and_never_reflects(seed, dimension):
+    random = np.random.default_rng(seed)
+    points, pose = random.normal(size=(7, dimension)), random_pose(random, dimension)
+    moved = poses.place(pose, points)
+    np.testing.assert_allclose(poses.place(poses.procrustes(points, moved), points), moved, atol=1e-8)
+    flipped = points * [-1, 1, 1][:dimension]
+    assert np.abs(poses.place(poses.procrustes(points, flipped), points) - flipped).max() > 1e-3
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("points", [1, 2, 9])
+def test_with_a_residual_any_shape_round_trips(dimension, points):
+    shapes = population(np.random.default_rng(1), dimension, points=points)
+    model = train_shape(shapes[:8], np.arange(8) % 4)
+    np.testing.assert_allclose(model.instance(model.parameters(shapes[8:])), shapes[8:], atol=1e-5)
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_the_modes_are_those_that_made_the_population(dimension):
+    shapes = population(np.random.default_rng(2), dimension, cases=60)
+    model = train_shape(shapes, np.arange(60) % 5, modes=0.97, residual=False)
+    assert model.modes == len(model.basis) == 3
+    np.testing.assert_allclose(model.parameters(shapes)[:, 7:].var(0, ddof=1), model.variances, rtol=1e-4)
+
+
+def test_a_large_node_stays_low_rank():
+    model = train_shape(population(np.random.default_rng(3), 3, cases=10, points=2000), np.arange(10) % 5)
+    assert len(model.basis) < 120
+
+
+def test_ridge_is_the_closed_form_without_each_fold():
+    random = np.random.default_rng(4)
+    features, targets, folds = random.normal(size=(90, 6)), random.normal(size=(90, 2)), np.arange(90) // 18
+    ridge = Ridge(features.astype(np.float32), targets, folds)
+    for fold, weights in enumerate(ridge.weights(0.5)):
+        rows, aims = features[folds != fold], (targets - targets.mean(0))[folds != fold]
+        expected = np.linalg.solve(rows.T @ rows + 0.5 * (rows**2).sum(0).mean() * np.eye(6), rows.T @ aims)
+        np.testing.assert_allclose(weights, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("variances", [[4, 4], [9, 0.01], [1, 1, 1], [5, 2, 0.3]])
+def test_radius95_holds_95_in_100_of_a_gaussian(variances):
+    lengths = np.linalg.norm(np.random.default_rng(5).normal(0, np.sqrt(variances), (50_000, len(variances))), axis=1)
+    assert (lengths <= radius95(np.diag(variances))).mean() == pytest.approx(0.95, abs=0.006)
+
+
+def test_a_conformal_bound_covers_a_new_score():
+    bounds = [conformal(scores) for scores in np.random.default_rng(6).exponential(size=(2000, 39))]
+    assert stats.expon.cdf(bounds).mean() == pytest.approx(0.95, abs=0.003)
