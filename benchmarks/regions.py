@@ -29,7 +29,7 @@ def numpy_pass(model, search):
     space, grid = search.space, search.grid
     (piece,) = space.pieces.values()
     rows = np.vstack([space.mean, space.modes[: grid.modes]])
-    columns = [piece.columns[np.searchsorted(piece.indices, model.knowledge.groups[name][1])].T for name in GROUPS]
+    columns = [piece.columns[np.searchsorted(piece.indices, model.trained.groups[name][1])].T for name in GROUPS]
     bases = [np.take(rows, own.ravel(), 1) for own in columns]
     nodes = np.stack(np.meshgrid([1.0], *[grid.axis] * grid.modes, indexing="ij"), -1).reshape(grid.count, -1)
     inside = []

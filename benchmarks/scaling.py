@@ -15,7 +15,7 @@ import numpy as np
 from modelgraph.cli.terminal import print_table, tell
 from modelgraph.demo.folders import phantom
 from modelgraph.demo.spine import SIZE
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 
 AXES = ("cases", "landmarks", "nodes", "pixels")
 VERTEBRAE, TESTS = 10, 10
@@ -47,7 +47,7 @@ def measure(scratch, cases, landmarks=1, nodes=1, pixels=1):
         points = round_the_outlines(view.landmarks, steps)
         return str(index), harness.store(scratch / f"{index}.npz", view.pixels, points)
 
-    files = spread(stored, range(TESTS + cases))
+    files = thread_map(stored, range(TESTS + cases))
     train, test = dict(files[TESTS:]), dict(files[:TESTS])
     return harness.race(scratch, "modelgraph", train, test, graph(4 * VERTEBRAE * steps, VERTEBRAE * nodes))
 

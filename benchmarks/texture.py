@@ -117,7 +117,7 @@ def main():
     ((source, data),) = dataset.sources.items()
     cases = [Inputs({source: case.image}) for case in data.cases.values()]
     nodes = {name: replace(node, appearance=InNumPy(node.appearance)) for name, node in model.parts.nodes.items()}
-    fitters = model.fitter, Fitter(model.plan, replace(model.parts, nodes=nodes), model.knowledge.settled)
+    fitters = model.fitter, Fitter(model.plan, replace(model.parts, nodes=nodes), model.trained.settled)
     with serial_blas():
         worst = max(disagreement(*fitters, inputs) for inputs in cases)
         if not worst < AGREEMENT:

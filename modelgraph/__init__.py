@@ -1,6 +1,7 @@
 """Connected statistical shape and appearance models, declared in YAML."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ else:
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'modelgraph' has no attribute {name!r}")
-        return getattr(import_module(f"modelgraph.{_HOMES[name]}"), name)
+        if name in _HOMES:
+            return getattr(import_module(f"modelgraph.{_HOMES[name]}"), name)
+        if name.isidentifier() and find_spec(f"modelgraph.{name}"):
+            return import_module(f"modelgraph.{name}")
+        raise AttributeError(f"module 'modelgraph' has no attribute {name!r}")

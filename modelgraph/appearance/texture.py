@@ -16,10 +16,10 @@ from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels import texture as kernels
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import MIRROR, radius
-from modelgraph.shape.statistics import mode_count, principal
+from modelgraph.shape.statistics import mode_count, pca
 
 SAMPLES = {2: 3000, 3: 8000}  # of a node with no `step`
 MOST_SAMPLES = 1_000_000
@@ -149,13 +149,13 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
         full, *held_out = (replace(blanks[index], textures=_textures(samples[index][rows], modes)) for rows in kept)
         return Learned(full, held_out)
 
-    spread(read, range(len(scene.views)), "Sampling textures")
-    return spread(learn, range(len(nodes)))
+    thread_map(read, range(len(scene.views)), "Sampling textures")
+    return thread_map(learn, range(len(nodes)))
 
 
 def _textures(samples: Array, modes: float | str) -> Array:
     mean = samples.mean(0, dtype=float)
-    basis, variances = principal(samples - mean)
+    basis, variances = pca(samples - mean)
     basis = basis[: mode_count(variances, modes)]
     return np.vstack([mean - basis @ mean @ basis, basis]).astype(np.float32)
 

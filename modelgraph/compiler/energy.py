@@ -13,7 +13,7 @@ from modelgraph.spec import Generic, Stage
 from modelgraph.spec.plugins import appearances, schemes
 
 
-class Energy:
+class WeightedTerms:
     """The terms below one optimised node, during one stage."""
 
     def __init__(self, structure: Structure, stage: Stage, root: str) -> None:

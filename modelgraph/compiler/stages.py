@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from modelgraph.compiler.energy import Energy
+from modelgraph.compiler.energy import WeightedTerms
 from modelgraph.compiler.plan import Plan, PlannedStage, Problem, Term
 from modelgraph.compiler.structure import Structure
 from modelgraph.errors import refuse
@@ -46,7 +46,7 @@ class _Compiler:
             self.placed |= predicts
             return PlannedStage(name, (problem,), "all", tuple(sorted(predicts)))
         held = self.leaves(stage.hold)
-        energies = {root: Energy(self.structure, stage, root) for root in sorted(stage.optimize)}
+        energies = {root: WeightedTerms(self.structure, stage, root) for root in sorted(stage.optimize)}
         self.check_reach(key, stage, held, list(energies.values()))
         problems = tuple(self.problem(key, stage, root, energy, held) for root, energy in energies.items())
         moved = {leaf for problem in problems for leaf in problem.moved}
@@ -54,7 +54,7 @@ class _Compiler:
         self.placed |= moved
         return PlannedStage(name, tuple(problem for problem in problems if problem.moved), scales)
 
-    def check_reach(self, key: Key, stage: Stage, held: set[str], energies: list[Energy]) -> None:
+    def check_reach(self, key: Key, stage: Stage, held: set[str], energies: list[WeightedTerms]) -> None:
         reached = Counter(name for energy in energies for name in (*energy.depths, *energy.twice))
         for name in sorted(name for name, count in reached.items() if count > 1):
             parents = [p for p, node in self.graph.supervising.items() if p in reached and name in node.children]
@@ -80,7 +80,7 @@ class _Compiler:
         problem = Problem(via, tuple(sorted(members - given)), {}, tuple(sorted(given)), terms, "gauss_newton")
         return self.with_optimizer(key, problem, Optimizer(), stage.optimizer)
 
-    def problem(self, key: Key, stage: Stage, root: str, energy: Energy, held: set[str]) -> Problem:
+    def problem(self, key: Key, stage: Stage, root: str, energy: WeightedTerms, held: set[str]) -> Problem:
         leaves = self.structure.leaves[root]
         driven = {leaf: driver for leaf, driver in sorted(self.drivers(energy).items()) if leaf not in held}
         free = tuple(leaf for leaf in leaves if leaf not in held and leaf not in driven)
@@ -89,7 +89,7 @@ class _Compiler:
         where = (*key, "optimizer") if stage.optimizer.method else ("nodes", root, "optimizer")
         return self.with_optimizer(where, problem, energy.nodes[root].optimizer, stage.optimizer)
 
-    def drivers(self, energy: Energy) -> dict[str, str]:
+    def drivers(self, energy: WeightedTerms) -> dict[str, str]:
         """The driver of each generic node. The outermost drives, and those inside it act as priors."""
         leaves = self.structure.leaves
         links = [t.node for t in energy.terms if t.kind == "connection" and energy.nodes[t.node].coupling == "drive"]

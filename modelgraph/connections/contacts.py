@@ -10,10 +10,10 @@ from modelgraph.connections.protocol import Member, by_frame
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import place, radius
 
-NEAR = 0.25  # of the radius of all the members of a frame
-CANDIDATES, MOST = 600, 64  # landmarks of a frame, and the contacts among them
-CAUTION = 2  # times the variance that the cases show in a gap
-TIGHTEST = 0.01  # share of a gap's variance that one contact leaves, as a shared landmark's gap has none
+CONTACT_DISTANCE = 0.25  # of the radius of all the members of a frame
+MOST_LANDMARKS, MOST_CONTACTS = 600, 64  # landmarks of a frame, and the contacts among them
+GAP_VARIANCE_FACTOR = 2  # times the variance that the cases show in a gap
+LEAST_VARIANCE_SHARE = 0.01  # share of a gap's variance that one contact leaves, as a shared landmark's gap has none
 
 
 def tightened(covariance: Array, deviations: Array, members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array:
@@ -25,23 +25,23 @@ def tightened(covariance: Array, deviations: Array, members: Sequence[Member], s
         first, second = (_moves(shapes[i], landmark) for i, landmark in contact)
         gap = np.vstack([first, -second])
         seen, shared = deviations[:, rows] @ gap, covariance[:, rows] @ gap
-        ratios, axes = eigh(CAUTION * seen.T @ seen / len(seen), gap.T @ shared[rows])
-        excess = shared @ axes * np.sqrt(1 - ratios.clip(TIGHTEST, 1))
+        ratios, axes = eigh(GAP_VARIANCE_FACTOR * seen.T @ seen / len(seen), gap.T @ shared[rows])
+        excess = shared @ axes * np.sqrt(1 - ratios.clip(LEAST_VARIANCE_SHARE, 1))
         covariance -= excess @ excess.T.copy()
     return covariance
 
 
 def _moves(shape: ShapeModel, landmark: int) -> Array:
-    return shape.tangents.reshape(shape.size, *shape.mean.shape)[shape.free, landmark]
+    return shape.jacobian.reshape(shape.size, *shape.mean.shape)[shape.free, landmark]
 
 
 def _contacts(group: list[int], members: Sequence[Member], shapes: Sequence[ShapeModel]) -> list[list[list[int]]]:
     """Pairs of (member, landmark), the closest first: each landmark with the nearest of another member."""
     names = np.array([(i, landmark) for i in group for landmark in range(len(shapes[i].mean))])
     points = np.vstack([place(members[i].rest, shapes[i].mean) for i in group])
-    names, points = (rows[spaced_indices(len(rows), CANDIDATES)] for rows in (names, points))
+    names, points = (rows[spaced_indices(len(rows), MOST_LANDMARKS)] for rows in (names, points))
     gaps = np.linalg.norm(points[:, None] - points, axis=-1)
     gaps[names[:, :1] == names[:, 0]] = np.inf
-    near = np.flatnonzero(gaps.min(1) < NEAR * radius(points))
+    near = np.flatnonzero(gaps.min(1) < CONTACT_DISTANCE * radius(points))
     pairs = np.unique(np.sort(np.c_[near, gaps.argmin(1)[near]]), axis=0)
-    return names[pairs[np.argsort(gaps[pairs[:, 0], pairs[:, 1]], kind="stable")[:MOST]]].tolist()
+    return names[pairs[np.argsort(gaps[pairs[:, 0], pairs[:, 1]], kind="stable")[:MOST_CONTACTS]]].tolist()

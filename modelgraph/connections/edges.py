@@ -13,7 +13,7 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import TRANSLATION, matrix, radius
 from modelgraph.solve.tape import Slots, Tape
 
-COMPARED = 8  # the most principal directions of a member's shape that its mutual information counts
+COMPARED_MODES = 8  # the most principal directions of a member's shape that its mutual information counts
 
 
 def directed_edges(
@@ -93,7 +93,7 @@ def mutual_information(groups: Sequence[Array]) -> Array:
     variance over the number of cases, and only the directions that stand out of that count.
     """
     cases = len(groups[0])
-    compared = min(COMPARED, 1 + cases // 20)
+    compared = min(COMPARED_MODES, 1 + cases // 20)
     white = np.zeros((len(groups), cases, compared))
     for out, group in zip(white, groups, strict=True):
         scores, singular, _ = np.linalg.svd(group - group.mean(0), full_matrices=False)

@@ -18,13 +18,13 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import radius
-from modelgraph.shape.statistics import principal, residual_variance
+from modelgraph.shape.statistics import pca, residual_variance
 from modelgraph.solve.tape import Tape
 from modelgraph.spec import Connecting
 
 # Both are divided by the count of cases.
-CHANCE = 4  # the share of the variance at which a mode links distant members by half
-LOOSENESS = 10  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
+LINK_SHRINKAGE = 4  # the share of the variance at which a mode links distant members by half
+POSE_INFLATION = 10  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
 
 
 @stored("joint")
@@ -57,12 +57,12 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     scales = np.concatenate([shape.spreads[shape.free] for shape in shapes])
     poses = np.concatenate([(np.arange(shape.size) < POSE)[shape.free] for shape in shapes])
     deviations = features - features.mean(0)
-    axes, variances = principal(deviations * scales)
+    axes, variances = pca(deviations * scales)
     axes = axes / scales
     sample = axes.T * variances @ axes
     # Few cases show chance links, mostly in the weak modes. Those tie only members that are in one place.
-    linked = axes.T * (variances**2 / (variances + CHANCE / len(features) * variances.sum())) @ axes
-    local = sample - linked + LOOSENESS / len(features) * sample * np.outer(poses, poses)
+    linked = axes.T * (variances**2 / (variances + LINK_SHRINKAGE / len(features) * variances.sum())) @ axes
+    local = sample - linked + POSE_INFLATION / len(features) * sample * np.outer(poses, poses)
     residual = np.concatenate([_residual(s, features[:, owners == i], samples.folds) for i, s in enumerate(shapes)])
     covariance = linked + local * _closeness(members, shapes)[np.ix_(owners, owners)] + np.diag(residual)
     covariance = tightened(covariance, deviations, members, shapes)

@@ -16,7 +16,7 @@ from modelgraph.connections.protocol import Anchor, Code, Member, Parameters, Sa
 from modelgraph.io.archive import stored
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.gaussian import Gaussian
-from modelgraph.shape.pose import SCALE, freedom, radius, relative, tangents
+from modelgraph.shape.pose import SCALE, freedom, pose_jacobian, radius, relative
 from modelgraph.shape.statistics import KERNEL_WIDTH, residual_variance
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import plugins
@@ -140,7 +140,7 @@ def _residual(members: Sequence[Member], edge: Edge, deviations: Array) -> Array
     offset = relative(parent.rest, child.rest)[:3]
     size = float(np.sqrt((_size(parent) ** 2 + _size(child) ** 2) / 2 + offset @ offset / 4))
     lever = np.eye(POSE)
-    lever[:, :3] = tangents(offset[None])
+    lever[:, :3] = pose_jacobian(offset[None])
     # Rows: the parent's pose and shape, then the child's. Columns: the parent's shape, then the child as it sees it.
     effect = block_diag(np.eye(POSE + given)[:, POSE:], np.eye(len(kept)))
     effect[:POSE, given : given + POSE] = -lever

@@ -21,9 +21,11 @@ from modelgraph.shape.statistics import signed
 from modelgraph.solve.tape import Slots, Tape
 
 KINDS = {"x": [0], "y": [1], "z": [2], "angle": [3, 4, 5], "scale": [SCALE]}
-APART = 0.7  # how far the reference's points spread along each axis, at least, as a share of the anatomy's radius
+LEAST_SPREAD = (
+    0.7  # how far the reference's points spread along each axis, at least, as a share of the anatomy's radius
+)
 REFINEMENTS = 4  # of a rigid or similarity alignment; each gains about a digit
-LEAST = 1e-3  # variance in any direction, as a share of the mean
+LEAST_VARIANCE = 1e-3  # variance in any direction, as a share of the mean
 
 
 @stored("topology")
@@ -46,11 +48,11 @@ class Topology:
     def encode(self, tape: Tape, members: Sequence[Parameters]) -> Code:
         anchors, poses = in_frames(tape, self.members, members, self.align)
         z = self._points(tape, poses, members)
-        gauge = np.linalg.pinv(self.tangents, rcond=1e-8)
-        offset = -self.reference.ravel() @ gauge
-        w = tape.linear(z.ravel(), gauge, offset)  # least squares, and of least norm where that leaves a choice
+        jacobian_pinv = np.linalg.pinv(self.jacobian, rcond=1e-8)
+        offset = -self.reference.ravel() @ jacobian_pinv
+        w = tape.linear(z.ravel(), jacobian_pinv, offset)  # least squares, and of least norm where that leaves a choice
         for _ in range(REFINEMENTS if self.align in ("rigid", "similarity") else 0):
-            w = tape.linear(np.append(w, self._aligned(tape, z, w)), np.vstack([np.eye(len(w)), gauge]), offset)
+            w = tape.linear(np.append(w, self._aligned(tape, z, w)), np.vstack([np.eye(len(w)), jacobian_pinv]), offset)
         return Code(anchors, [self._aligned(tape, z, w).ravel(), w])
 
     def decode(self, tape: Tape, code: Code, members: Sequence[Parameters]) -> Sequence[Parameters]:
@@ -83,7 +85,7 @@ class Topology:
         return kinds.get(self.align, np.concatenate([turns, np.eye(count)[None]]))
 
     @cached_property
-    def tangents(self) -> Array:
+    def jacobian(self) -> Array:
         """(W, M·R): how z moves with each entry of W."""
         members, count = self.reference.shape
         if self.align == "none" or not count:
@@ -124,8 +126,8 @@ def train(members: Sequence[Member], samples: Samples, settings: Any) -> Topolog
     reference = _reference(z)
     topology = replace(topology, offsets=reference - z.mean(0), reference=reference)
     aligned, transforms = sampled(samples, lambda tape, parameters: topology.encode(tape, parameters).features)
-    least = max(LEAST * z.var(0).sum() / max(scales.size, 1), 1e-12)
-    effects = np.linalg.norm(topology.tangents, axis=1)
+    least = max(LEAST_VARIANCE * z.var(0).sum() / max(scales.size, 1), 1e-12)
+    effects = np.linalg.norm(topology.jacobian, axis=1)
     effects[effects < 1e-6] = 1
     gaussians = [
         Gaussian.from_samples(aligned, np.ones(scales.size), samples.folds, settings.modes, least),
@@ -158,7 +160,7 @@ def _reference(z: Array) -> Array:
     those zeros are conventions. They are moved in the pattern in which the members vary most.
     """
     count, mean = z.shape[1], z.mean(0)
-    reference, apart = mean - mean.mean(0), APART * np.sqrt(count)
+    reference, apart = mean - mean.mean(0), LEAST_SPREAD * np.sqrt(count)
     unused = np.eye(count) - 1 / count
     for axis in range(min(z.shape[2], count - 1)):
         new = unused @ reference[:, axis]

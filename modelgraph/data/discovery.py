@@ -44,7 +44,7 @@ class Finding:
         return self.labels.kind == "images"
 
 
-def survey(folder: Path) -> list[Finding]:
+def discover(folder: Path) -> list[Finding]:
     """Each set of labels that the folder holds, with its images. The likeliest is first."""
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder.")

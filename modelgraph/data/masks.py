@@ -11,11 +11,18 @@ from modelgraph.data.dataset import Dataset, Labelled, SourceData
 from modelgraph.errors import InputError, refuse
 from modelgraph.io.cache import Cache, digest
 from modelgraph.io.image import Image
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.correspondence.registration import balanced
 from modelgraph.shape.correspondence.remeshing import boundary, loops, without_strays
-from modelgraph.shape.correspondence.templates import Case, corresponding, joined, learn_templates, surveyed, typical
+from modelgraph.shape.correspondence.templates import (
+    Case,
+    corresponding,
+    joined,
+    learn_templates,
+    template_cases,
+    typical,
+)
 from modelgraph.shape.rasterising import dice, enclosed, labelled
 from modelgraph.shape.surfaces import Surface
 from modelgraph.spec import Graph
@@ -23,7 +30,7 @@ from modelgraph.spec import Graph
 SURFACE_POINTS = 450
 OUTLINE_POINTS = (24, 100)  # the fewest on each loop, and the most on a node
 OUTLINE_STEP = 6  # pixels between points
-FAITHFUL = 0.85  # the least Dice between a mask and its points that passes without a warning
+LEAST_DICE = 0.85  # the least Dice between a mask and its points that passes without a warning
 
 Labels = Mapping[str, tuple[int, ...]]
 """By node."""
@@ -78,7 +85,7 @@ def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> S
 
 def _warn_of_unfaithful(cases: list[str], names: list[str], overlaps: Array) -> None:
     for name, own in zip(names, overlaps.T, strict=True):
-        if poor := [f"{cases[i]} ({own[i]:.2f})" for i in np.argsort(own) if own[i] < FAITHFUL]:
+        if poor := [f"{cases[i]} ({own[i]:.2f})" for i in np.argsort(own) if own[i] < LEAST_DICE]:
             logging.getLogger("modelgraph").warning(
                 f'warning: node "{name}": its points follow {len(poor)} of the masks poorly, by Dice: '
                 f"{', '.join(poor[:5])}. Check those masks, give the node more `points`, or a node to each piece."
@@ -103,7 +110,7 @@ def _placed(
 ) -> tuple[Array, Array, dict[str, Anatomy]]:
     """Each case's points, the Dice of each case's nodes with its mask, and how the points join up."""
     nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
-    regions = spread(
+    regions = thread_map(
         lambda i: {name: labelled(masks[i].pixels, own) for name, own in shown[i].items()}, range(len(masks))
     )
     having = {name: [i for i, own in enumerate(regions) if name in own and own[name].size] for name in nodes}
@@ -112,7 +119,7 @@ def _placed(
     def case(index: int) -> Case:
         return {name: boundary(own, masks[index].affine) for name, own in regions[index].items() if own.size}
 
-    sample = spread(case, sorted({cases[i] for cases in having.values() for i in surveyed(len(cases))}))
+    sample = thread_map(case, sorted({cases[i] for cases in having.values() for i in template_cases(len(cases))}))
     pixel = float(np.median([mask.spacing.min() for mask in masks]))
     counts = {
         name: node.points or _usual_count([one[name] for one in sample if name in one], pixel)
@@ -131,7 +138,7 @@ def _placed(
             overlaps[name] = dice(enclosed(fits[name].points, fit.cells, masks[index]), regions[index][name])
         return joined(templates, fits), list(overlaps.values())
 
-    points, overlaps = zip(*spread(place, range(len(masks)), f"Placing points on {source}"), strict=True)
+    points, overlaps = zip(*thread_map(place, range(len(masks)), f"Placing points on {source}"), strict=True)
     return np.array(points), np.array(overlaps), _anatomies(source, {name: t.surface for name, t in templates.items()})
 
 
@@ -154,7 +161,7 @@ def _usual_count(surfaces: list[Surface], pixel: float) -> int:
 
 
 def _absent(graph: Graph, name: str, masks: list[Image]) -> str:
-    values = np.unique(np.concatenate([np.unique(masks[i].pixels) for i in surveyed(len(masks))])).astype(int)
+    values = np.unique(np.concatenate([np.unique(masks[i].pixels) for i in template_cases(len(masks))])).astype(int)
     listed = ", ".join(map(str, values[:20])) + (", …" if len(values) > 20 else "")
     wanted = " or ".join(map(str, graph.generic[name].label or ()))
     return graph.fault(("nodes", name, "label"), f"no training mask shows label {wanted}. The masks hold {listed}.")

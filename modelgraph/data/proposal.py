@@ -13,14 +13,14 @@ import numpy as np
 
 from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import spaced_indices
-from modelgraph.data.discovery import FEWEST, MAX_LABELS, Finding, survey
+from modelgraph.data.discovery import FEWEST, MAX_LABELS, Finding, discover
 from modelgraph.errors import InputError
 from modelgraph.io.image_files import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmarks
 from modelgraph.shape.completion import completed
 from modelgraph.shape.partition import parts_of
 
-LOOKED_AT = {"landmarks": 200, "masks": 20}  # cases
+SAMPLED_CASES = {"landmarks": 200, "masks": 20}  # cases
 MAX_NAMES = 200
 
 
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
 
 def propose(folder: Path, graph_folder: Path) -> Proposal:
     """The YAML of a graph for the data in `folder`, to be saved in `graph_folder`."""
-    found, *others = survey(folder)
+    found, *others = discover(folder)
     names, nodes = ((), _mask_nodes(found)) if found.masks else _landmark_nodes(found)
     lines = [
         f"# Proposed from {len(found.cases)} labelled cases. Rename the parts, then run `modelgraph check`.",
@@ -79,7 +79,7 @@ def _source(found: Finding, names: Sequence[str]) -> Iterator[str]:
 
 def _sample(found: Finding, read: Callable[[Any], Any]) -> Iterator[Any]:
     """Some of the cases' labels, evenly spread. Unreadable ones are left for `check` to report."""
-    count = LOOKED_AT["masks" if found.masks else "landmarks"]
+    count = SAMPLED_CASES["masks" if found.masks else "landmarks"]
     for place in spaced_indices(len(found.cases), count):
         try:
             yield read(found.labels.cases[found.cases[place]])

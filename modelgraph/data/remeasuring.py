@@ -96,7 +96,7 @@ def measure_table(given: Graph | Model, path: Path, cases: Sequence[str] | None 
         )
         sources[name] = SourceData({"": Labelled(first)}, "", None if model else _faces(graph, name))
     if model:
-        layout, groups = model.parts.layout, model.knowledge.groups
+        layout, groups = model.parts.layout, model.trained.groups
     else:
         layout, groups = layout_of(graph, Dataset(sources)), resolve_groups(graph)
     return Measured(Measures(graph, layout._replace(units={}), groups), placed)  # each case has its own units

@@ -20,7 +20,7 @@ from modelgraph.io.image_files import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmark_table, read_landmarks
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.model.inputs import as_image, is_mirrored
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.spec import Graph
 
 T = TypeVar("T")
@@ -87,7 +87,7 @@ class SourceReader:
                 self.faults.append(f'case "{case}": {error}')
                 return None
 
-        outcomes = spread(attempt, cases, title) if title else map(attempt, cases)
+        outcomes = thread_map(attempt, cases, title) if title else map(attempt, cases)
         return {case: one for case, one in zip(cases, outcomes, strict=True) if one is not None}
 
     def read(self, cases: Sequence[str]) -> SourceData:

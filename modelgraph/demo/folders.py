@@ -14,7 +14,7 @@ from modelgraph.demo.film import Size, View
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.folder import STATE, OutputFolder, output_folder
 from modelgraph.io.landmarks import write_pts
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 
 KINDS = ("pelvis", "spine", "hand", "heart")
 NOTICE = "SYNTHETIC.txt"
@@ -77,7 +77,7 @@ def _draw(kind: str, folder: Path, count: int, size: Size, seed: int) -> Written
             write_pts(home / "landmarks" / f"{cases[index]}.pts", view.landmarks)
         return view.spacing
 
-    spacing, *_ = spread(draw, range(count), f"Drawing synthetic {kind} phantoms")
+    spacing, *_ = thread_map(draw, range(count), f"Drawing synthetic {kind} phantoms")
     train, test = cases[: count - count // 5], cases[count - count // 5 :]
     (folder / "splits").mkdir()
     for split, names in [("train", train), ("test", test)]:

@@ -15,7 +15,7 @@ from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array, spaced, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import match_brightness, patch_statistics
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 
 PATCHES = {2: 56, 3: 16}  # along the longest side
 SMALLEST_PATCH = 3  # pixels
@@ -145,7 +145,7 @@ def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:
     centres = np.indices(counts).reshape(dimension, -1).T * patch + low
     core = ((centres > mean.min(0) - 2 * patch) & (centres < mean.max(0) + 2 * patch)).all(1)
     atlas = Atlas(low, patch, counts, core, np.ones((2, len(centres))), np.ones((2, len(centres))), core, ODD)
-    raws = np.array(spread(lambda view: atlas.measure(view.fresh()), views))
+    raws = np.array(thread_map(lambda view: atlas.measure(view.fresh()), views))
     seen = np.ma.masked_invalid(raws[:, 0])
     first = (seen - seen[:, core].mean(1)[:, None]) / (seen[:, core].std(1)[:, None] + 1e-30)
     atlas = replace(atlas, means=np.tile(first.mean(0).filled(0), (2, 1)), framed=seen.count(0) > 0.95 * len(views))

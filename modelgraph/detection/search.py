@@ -18,8 +18,8 @@ from modelgraph.detection.occluders import occluded
 from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
-from modelgraph.parallel.threads import spread
-from modelgraph.shape.pose import SCALE, compose, freedom, place, radius, relative, tangents
+from modelgraph.parallel.threads import thread_map
+from modelgraph.shape.pose import SCALE, compose, freedom, place, pose_jacobian, radius, relative
 
 CELLS = {2: 10, 3: 7}  # along the template's longest side
 CONTEXT = 1.25  # the template's size over the anatomy's
@@ -181,21 +181,23 @@ class _Teacher:
         self.search, self.images, self.poses, self.folds, self.seed = search, images, poses, folds, seed
         self.dimension = mean.shape[1]
         self.size = max(radius(mean), search.cell)
-        self.spreads = np.linalg.norm(tangents(mean), axis=1) / math.sqrt(len(mean))
+        self.spreads = np.linalg.norm(pose_jacobian(mean), axis=1) / math.sqrt(len(mean))
         self.each = max(SAMPLES // len(images), 16)
         self.memos: list[dict[Any, Any]] = [{} for _ in images]
         self.pyramids = [search.pyramid(image, memo) for image, memo in zip(images, self.memos, strict=True)]
-        self.lattices = spread(lambda case: search.lattice(images[case], self.pyramids[case].zooms), range(len(images)))
+        self.lattices = thread_map(
+            lambda case: search.lattice(images[case], self.pyramids[case].zooms), range(len(images))
+        )
 
     def teach(self) -> Learned:
         cases = range(len(self.images))
-        near, far = zip(*spread(lambda case: (self.near(case), self.far(case)), cases), strict=True)
-        scorer, corrector = spread(lambda work: work(), [lambda: self.scorer(near + far), lambda: self.ridge(near)])
+        near, far = zip(*thread_map(lambda case: (self.near(case), self.far(case)), cases), strict=True)
+        scorer, corrector = thread_map(lambda work: work(), [lambda: self.scorer(near + far), lambda: self.ridge(near)])
         blank = np.zeros((*corrector.shape[:2], 1), np.float32)
         first = replace(self.search, weights=np.concatenate([scorer, corrector, blank], 2)[-1])
-        hard = spread(lambda case: self.hard(first, case), cases)
-        hands = spread(lambda case: self.hands(first, case), spaced_indices(len(cases), MIRRORED))
-        last = spread(lambda work: work(), [lambda: self.scorer([*near, *far, *hard]), lambda: self.ridge(hands)])
+        hard = thread_map(lambda case: self.hard(first, case), cases)
+        hands = thread_map(lambda case: self.hands(first, case), spaced_indices(len(cases), MIRRORED))
+        last = thread_map(lambda work: work(), [lambda: self.scorer([*near, *far, *hard]), lambda: self.ridge(hands)])
         *held_out, whole = np.concatenate([last[0], corrector, last[1]], 2)
         return Learned(replace(self.search, weights=whole), [replace(self.search, weights=w) for w in held_out])
 

@@ -102,11 +102,18 @@ def place(poses: Array, shapes: Array, back: bool) -> None:
 
 @kernel
 def project(
-    mean: Array, basis: Array, gauge: Array, points: Array, parameters: Array, local: Array, flat: Array, step: Array
+    mean: Array,
+    basis: Array,
+    jacobian_pinv: Array,
+    points: Array,
+    parameters: Array,
+    local: Array,
+    flat: Array,
+    step: Array,
 ) -> None:
     """Move each row of `parameters` to those of `points[s]`. `flat` is the scratch shape `local` as one row.
 
-    `gauge` gives the small pose that best explains a displacement of the mean; the pose is found when that is zero.
+    `jacobian_pinv` gives the small pose that best explains a displacement of the mean, which is zero at the end.
     """
     for s in range(len(points)):
         pose = load(parameters[s])
@@ -114,7 +121,7 @@ def project(
             move(invert(pose), points[s], local)
             add_scaled(flat, -1.0, mean)
             for j in range(POSE):
-                step[j] = dot(gauge[j], flat)
+                step[j] = dot(jacobian_pinv[j], flat)
             if dot(step, step) < 1e-16:
                 break
             step[6] = math.log(max(1 + step[6], 0.5))

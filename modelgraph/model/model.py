@@ -35,7 +35,7 @@ _FREE_NODE_KEYS = {"alpha", "beta", "optimizer", "coupling", "deformation"}
 
 @stored("knowledge")
 @dataclass(frozen=True, eq=False)
-class Knowledge:
+class TrainedState:
     """All that training adds to a graph."""
 
     parts: Parts
@@ -52,7 +52,7 @@ class Knowledge:
 @dataclass(frozen=True, eq=False)
 class Model:
     plan: Plan
-    knowledge: Knowledge
+    trained: TrainedState
 
     @property
     def graph(self) -> Graph:
@@ -60,24 +60,24 @@ class Model:
 
     @property
     def parts(self) -> Parts:
-        return self.knowledge.parts
+        return self.trained.parts
 
     @property
     def cases(self) -> int:
         """How many cases it was trained on."""
-        return len(self.knowledge.states)
+        return len(self.trained.states)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the model without its caches."""
-        return Model, (self.plan, self.knowledge)
+        return Model, (self.plan, self.trained)
 
     @cached_property
     def fitter(self) -> Fitter:
-        return Fitter(self.plan, self.parts, self.knowledge.settled)
+        return Fitter(self.plan, self.parts, self.trained.settled)
 
     @cached_property
     def measures(self) -> Measures:
-        return Measures(self.graph, self.parts.layout, self.knowledge.groups)
+        return Measures(self.graph, self.parts.layout, self.trained.groups)
 
     @cached_property
     def map_patterns(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class Model:
         inputs = Inputs(images, case, fixed, self.leaves(exclude), self._maps(maps or {}))
         with serial_blas():
             fit = self.fitter.run(inputs)
-            return Reading(self.plan, self.parts, self.knowledge.calibrations, inputs, fit).result(self.measures)
+            return Reading(self.plan, self.parts, self.trained.calibrations, inputs, fit).result(self.measures)
 
     def _maps(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Each heatmap node's maps. The name of a split node or a supervisor gives them to all its nodes."""
@@ -183,7 +183,7 @@ class Model:
         return changed
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.knowledge)
+        write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.trained)
 
 
 def _free_in_node(keys: list[str]) -> bool:
@@ -192,7 +192,7 @@ def _free_in_node(keys: list[str]) -> bool:
 
 def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
     """The generic nodes that these nodes, split or supervising ones too, stand for."""
-    known = {**plan.leaves, **plan.graph.parts}
+    known = {**plan.leaves, **plan.graph.splits}
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
         if name not in known:
@@ -220,7 +220,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         import_classes(plan.graph)
         return plan
 
-    plan, knowledge = read_archive(Path(path), prepare)
-    if not isinstance(knowledge, Knowledge):
+    plan, trained = read_archive(Path(path), prepare)
+    if not isinstance(trained, TrainedState):
         raise InputError(f"{path}: is not a modelgraph model.")
-    return Model(plan, knowledge)
+    return Model(plan, trained)

@@ -44,7 +44,7 @@ def serial_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def spread(work: Callable[[T], R], items: Iterable[T], title: str | None = None) -> list[R]:
+def thread_map(work: Callable[[T], R], items: Iterable[T], title: str | None = None) -> list[R]:
     """`[work(item) for item in items]` on every core, with progress if it has a title."""
     items = list(items)
     with serial_blas(), ThreadPoolExecutor(cores()) as pool:

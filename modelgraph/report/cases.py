@@ -13,7 +13,7 @@ from modelgraph.errors import InputError
 from modelgraph.evaluation.cases import CaseScore, mean_of
 from modelgraph.model import Model
 from modelgraph.model.record import CaseRecord
-from modelgraph.parallel.threads import cores, spread
+from modelgraph.parallel.threads import cores, thread_map
 from modelgraph.progress import track
 from modelgraph.report.embedding import data_url, number, packed, without_folders
 from modelgraph.report.panes import Pane, around, ellipses, pictures, slices, whole
@@ -63,7 +63,7 @@ class Cases:
         for first in range(0, len(self.order), 4 * cores()):
             batch = [self.records[i] for i in self.order[first : first + 4 * cores()]]
             wanted = [record for record in batch if record.sources][:pictured]
-            made = dict(zip(wanted, spread(self._details, wanted), strict=True)) if wanted else {}
+            made = dict(zip(wanted, thread_map(self._details, wanted), strict=True)) if wanted else {}
             pictured -= len(wanted)
             for record in batch:
                 landmarks, details = self._landmarks(record) if landmark_bytes > 0 else None, made.get(record)

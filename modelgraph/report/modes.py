@@ -41,7 +41,7 @@ class Space(NamedTuple):
 
 
 def spaces(model: Model) -> Iterator[Space]:
-    placements = {frame: np.nanmedian(poses, 0) for frame, poses in model.knowledge.placements.items()}
+    placements = {frame: np.nanmedian(poses, 0) for frame, poses in model.trained.placements.items()}
     for name in model.parts.connections:
         yield _connecting(model, name, placements)
     for name in model.parts.nodes:

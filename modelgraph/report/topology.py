@@ -40,7 +40,7 @@ def write_topology(folder: Path, model: Model, node: str, prefix: str = "") -> l
 
 def topologies(model: Model, node: str) -> tuple[Array, Array]:
     """z and Z of the training cases that have every member, each (cases, M, R)."""
-    connection, known = model.parts.connections[node], model.knowledge
+    connection, known = model.parts.connections[node], model.trained
     topology = connection.scheme
     assert isinstance(topology, Topology)
     firsts = [model.parts.spans[leaf].start for leaf in model.plan.leaves[node]]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.shape.pose import align_all, place, radius, tangents, unplace
-from modelgraph.shape.statistics import WHITE_SHARE, principal, residual_variance, smooth_fields
+from modelgraph.shape.pose import generalised_procrustes, place, pose_jacobian, radius, unplace
+from modelgraph.shape.statistics import WHITE_SHARE, pca, residual_variance, smooth_fields
 
 
 def completed(shapes: Array, folds: Array) -> Array:
@@ -12,18 +12,18 @@ def completed(shapes: Array, folds: Array) -> Array:
     missing = np.isnan(shapes).reshape(len(shapes), -1)
     if not missing.any():
         return shapes
-    mean, poses = align_all(shapes)
+    mean, poses = generalised_procrustes(shapes)
     aligned = unplace(poses, shapes) - mean
     deviations = np.nan_to_num(aligned).reshape(len(shapes), -1)
     smooth = smooth_fields(mean, radius(mean))
     # A pose found from part of a shape is biased, so it is corrected along with the shape.
-    moves = principal(tangents(mean))[0] * 0.1 * radius(mean) * np.sqrt(len(mean))
+    moves = pca(pose_jacobian(mean))[0] * 0.1 * radius(mean) * np.sqrt(len(mean))
     for _ in range(3):
         residual = residual_variance(deviations, folds)
         before = deviations.copy()
         for fold in np.unique(folds[missing.any(1)]):
             # A shape's own guess must not vouch for itself, so the modes come from the other folds.
-            modes, variances = principal(before[folds != fold])
+            modes, variances = pca(before[folds != fold])
             fields = np.vstack([modes * np.sqrt(variances)[:, None], np.sqrt(residual) * smooth, moves])
             for case in np.flatnonzero((folds == fold) & missing.any(1)):
                 seen = fields[:, ~missing[case]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
-from modelgraph.shape.statistics import mode_count, principal, residual_variance, signed
+from modelgraph.shape.statistics import mode_count, pca, residual_variance, signed
 
 
 @stored("gaussian")
@@ -37,7 +37,7 @@ class Gaussian:
         if not len(mean):
             return cls(mean, scales, np.zeros((0, 0)), np.zeros(0), 0)
         scaled = (samples - mean) * scales
-        axes, variances = principal(scaled)
+        axes, variances = pca(scaled)
         count = mode_count(variances[variances > 1e-3 * least], modes)  # less is what iterations leave over
         rest = np.linalg.qr(axes[:count].T, "complete")[0].T[count:]
         floor = max(residual_variance(scaled, folds, count), least)

@@ -9,12 +9,12 @@ from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.kernels import pose as kernels
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import align_all, freedom, procrustes, radius, tangents, unplace
-from modelgraph.shape.statistics import WHITE_SHARE, mode_count, principal, residual_variance, signed, smooth_fields
+from modelgraph.shape.pose import freedom, generalised_procrustes, pose_jacobian, procrustes, radius, unplace
+from modelgraph.shape.statistics import WHITE_SHARE, mode_count, pca, residual_variance, signed, smooth_fields
 
 FULL_RANK = 400  # coordinates up to which the residual spans every shape
 RESIDUAL_MODES = 96  # of a larger node
-STEADY = 0.35  # shape variation, as a share of the radius, beyond which rotation and size mean little
+MOST_VARIATION = 0.35  # shape variation, as a share of the radius, beyond which rotation and size mean little
 
 
 @stored("shape_model")
@@ -49,34 +49,34 @@ class ShapeModel:
         return 1.0 * (np.arange(self.size) >= POSE)
 
     @cached_property
-    def tangents(self) -> Array:
+    def jacobian(self) -> Array:
         """(size, n·d): how the mean's landmarks move with each parameter."""
-        return np.vstack([tangents(self.mean) * self.free[:POSE, None], self.basis])
+        return np.vstack([pose_jacobian(self.mean) * self.free[:POSE, None], self.basis])
 
     @cached_property
     def spreads(self) -> Array:
         """The length of each tangent, which makes pose and shape comparable."""
-        return np.linalg.norm(self.tangents, axis=1)
+        return np.linalg.norm(self.jacobian, axis=1)
 
     @cached_property
-    def gauge(self) -> Array:
+    def jacobian_pinv(self) -> Array:
         """(size, n·d): the change of parameters that best explains a small displacement of the mean."""
-        return np.vstack([np.linalg.pinv(self.tangents[:POSE].T) * self.free[:POSE, None], self.basis])
+        return np.vstack([np.linalg.pinv(self.jacobian[:POSE].T) * self.free[:POSE, None], self.basis])
 
     def instance(self, parameters: Array, moves: Array | None = None) -> Array:
-        """Landmarks (..., n, d) from parameters (..., size), displaced by `moves @ tangents` in their own frame."""
+        """Landmarks (..., n, d) from parameters (..., size), displaced by `moves @ jacobian` in their own frame."""
         rows = np.ascontiguousarray(parameters, float).reshape(-1, self.size)
         if moves is None:
             out = rows[:, POSE:].dot(self.basis)
         else:
-            out = (rows * self._coefficients + moves).dot(self.tangents)
+            out = (rows * self._coefficients + moves).dot(self.jacobian)
         out += self.mean.ravel()
         kernels.place(rows, out.reshape(-1, *self.mean.shape), False)
         return out.reshape(*parameters.shape[:-1], *self.mean.shape)
 
     def moves(self, parameters: Array, points: Array) -> Array:
         """The `moves` with which `instance` comes closest to `points`."""
-        moves = (unplace(parameters, points) - self.mean).reshape(len(points), -1) @ self.gauge.T
+        moves = (unplace(parameters, points) - self.mean).reshape(len(points), -1) @ self.jacobian_pinv.T
         moves[:, POSE:] -= parameters[:, POSE:]
         return moves
 
@@ -85,13 +85,15 @@ class ShapeModel:
         shapes = np.ascontiguousarray(points, float).reshape(-1, *self.mean.shape)
         out, local = np.empty((len(shapes), self.size)), np.empty(self.mean.shape)
         out[:, :POSE] = procrustes(self.mean, shapes, self.align) if near is None else near[..., :POSE]
-        kernels.project(self.mean.ravel(), self.basis, self.gauge, shapes, out, local, local.ravel(), np.empty(POSE))
+        kernels.project(
+            self.mean.ravel(), self.basis, self.jacobian_pinv, shapes, out, local, local.ravel(), np.empty(POSE)
+        )
         return out.reshape(*points.shape[:-2], self.size)
 
     def residual_covariance(self, size: float) -> Array:
         """In parameters, of a smooth displacement with unit variance, over a structure of radius `size`."""
-        smooth = smooth_fields(self.mean, size) @ self.gauge.T
-        return smooth.T @ smooth + WHITE_SHARE * self.gauge @ self.gauge.T
+        smooth = smooth_fields(self.mean, size) @ self.jacobian_pinv.T
+        return smooth.T @ smooth + WHITE_SHARE * self.jacobian_pinv @ self.jacobian_pinv.T
 
     def mirrored(self) -> "ShapeModel":
         flip = np.array([-1.0, 1, 1])[: self.dimension]
@@ -104,11 +106,11 @@ def train_shape(
     """Learn from (cases, n, d) landmarks. `folds` size the residual by how held-out shapes miss the modes."""
     if not _has_pose(shapes):
         align = "translation"
-    mean, poses = align_all(shapes, align)
+    mean, poses = generalised_procrustes(shapes, align)
     deviations = (unplace(poses, shapes) - mean).reshape(len(shapes), -1)
-    moves = principal(tangents(mean)[freedom(mean.shape[1], align)])[0]
+    moves = pca(pose_jacobian(mean)[freedom(mean.shape[1], align)])[0]
     deviations -= deviations @ moves.T @ moves
-    basis, variances = principal(deviations)
+    basis, variances = pca(deviations)
     count = mode_count(variances, modes)
     model = ShapeModel(mean, np.ascontiguousarray(basis[:count]), variances[:count], count, align)
     if not residual or mean.size == len(moves):
@@ -123,14 +125,14 @@ def _has_pose(shapes: Array) -> bool:
     count, dimension = shapes.shape[1:]
     if count < 3:
         return False
-    mean, poses = align_all(shapes, "rigid")
+    mean, poses = generalised_procrustes(shapes, "rigid")
     extents = np.linalg.svd(mean, compute_uv=False) / np.sqrt(count)
     variation = np.sqrt(((unplace(poses, shapes) - mean) ** 2).sum(-1).mean())
     sizes = np.sqrt(shapes.var(1).sum(1))
     variation = np.sqrt(max(variation**2 - sizes.var(), 0))
     # In 3D, a turn about the long axis needs a second extent.
     return bool(
-        variation < STEADY * radius(mean) and (dimension == 2 or extents[1] > max(variation, 1e-3 * extents[0]))
+        variation < MOST_VARIATION * radius(mean) and (dimension == 2 or extents[1] > max(variation, 1e-3 * extents[0]))
     )
 
 
@@ -139,5 +141,5 @@ def _residual_modes(mean: Array, taken: Array) -> Array:
     fields = smooth_fields(mean, radius(mean))
     if mean.size <= FULL_RANK:
         fields = np.vstack([fields, np.sqrt(WHITE_SHARE) * np.eye(mean.size)])
-    modes = principal(fields - fields @ taken.T @ taken)[0][: mean.size - len(taken)]
+    modes = pca(fields - fields @ taken.T @ taken)[0][: mean.size - len(taken)]
     return signed(modes if mean.size <= FULL_RANK else modes[:RESIDUAL_MODES])

@@ -66,7 +66,7 @@ def inverse(pose: Array) -> Array:
     return relative(pose, np.zeros(POSE))
 
 
-def tangents(points: Array) -> Array:
+def pose_jacobian(points: Array) -> Array:
     """(7, n·d): how the points move with each number of a pose, at the identity."""
     count, dimension = points.shape
     solid = np.pad(points, ((0, 0), (0, 3 - dimension)))
@@ -107,7 +107,7 @@ def procrustes(reference: Array, points: Array, align: str = "similarity") -> Ar
     return pose
 
 
-def align_all(shapes: Array, align: str = "similarity") -> tuple[Array, Array]:
+def generalised_procrustes(shapes: Array, align: str = "similarity") -> tuple[Array, Array]:
     """Generalised Procrustes: the centred mean, at the shapes' usual size and orientation, and each shape's pose."""
     first, dimension = shapes[np.isnan(shapes).sum((1, 2)).argmin()], shapes.shape[2]
     mean = first - np.nanmean(first, 0)

@@ -9,7 +9,7 @@ WHITE_SHARE = 0.2  # of the residual's variance
 KERNEL_CENTRES = 300
 
 
-def principal(deviations: Array) -> tuple[Array, Array]:
+def pca(deviations: Array) -> tuple[Array, Array]:
     """The orthonormal modes (rows) of centred samples that have any variance, and those variances."""
     if not deviations.size:
         return np.zeros((0, deviations.shape[1])), np.zeros(0)
@@ -52,7 +52,7 @@ def smooth_fields(points: Array, size: float) -> Array:
 
 
 def _projected(known: Array, held: Array) -> tuple[Array, Array]:
-    """The variances of `principal(known)` and `held` along its modes, sooner, from the smaller Gram matrix."""
+    """The variances of `pca(known)` and `held` along its modes, sooner, from the smaller Gram matrix."""
     wide = len(known) < known.shape[1]
     squares, vectors = np.linalg.eigh(known @ known.T if wide else known.T @ known)
     kept = np.flatnonzero(squares > max(1e-12 * squares.max(initial=0), 1e-18))[::-1]

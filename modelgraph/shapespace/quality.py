@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from modelgraph.arrays import Array
-from modelgraph.shape.statistics import principal
+from modelgraph.shape.statistics import pca
 from modelgraph.shapespace.space import Space
 
 MOST_FOLDS = 20  # with no more cases than this, each is left out in turn
@@ -36,13 +36,13 @@ def quality_of(space: Space, seed: int = 0) -> Quality:
         blank = np.full(len(counts), np.nan)
         return Quality(counts, blank, blank, blank)
     # In the span of the training shapes distances are the same, and there are far fewer coordinates.
-    span = principal(space.shapes - space.mean)[0].T / np.sqrt(sum(len(p.indices) for p in space.pieces.values()))
+    span = pca(space.shapes - space.mean)[0].T / np.sqrt(sum(len(p.indices) for p in space.pieces.values()))
     shapes, modes = (space.shapes - space.mean) @ span, space.modes @ span
     cases, owners = np.unique(space.cases, return_inverse=True)
     folds, misses = (random.permutation(len(cases)) % MOST_FOLDS)[owners], []
     for fold in np.unique(folds):
         known = shapes[folds != fold]
-        held, axes = shapes[folds == fold] - known.mean(0), principal(known - known.mean(0))[0]
+        held, axes = shapes[folds == fold] - known.mean(0), pca(known - known.mean(0))[0]
         explained = np.insert((held @ axes.T) ** 2, 0, 0, axis=1).cumsum(1)[:, counts.clip(max=len(axes))]
         misses.append(np.sqrt(((held**2).sum(1, keepdims=True) - explained).clip(0)))
     draws = random.standard_normal((SAMPLES, most))

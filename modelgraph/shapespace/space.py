@@ -10,8 +10,8 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
 from modelgraph.shape.anatomy import Anatomy
-from modelgraph.shape.pose import MIRROR, align_all, place, radius, unplace
-from modelgraph.shape.statistics import mode_count, principal
+from modelgraph.shape.pose import MIRROR, generalised_procrustes, place, radius, unplace
+from modelgraph.shape.statistics import mode_count, pca
 from modelgraph.spec import Connecting, Generic
 
 FEWEST = 3  # cases
@@ -86,12 +86,12 @@ def space_of(model: Model, name: str) -> Space:
     for frame in frames:
         columns = np.vstack([piece.columns for piece in pieces.values() if piece.frame == frame])
         if align != "none" and len(columns) > 1:
-            poses = align_all(rows[:, columns], align)[1]
+            poses = generalised_procrustes(rows[:, columns], align)[1]
             rows[:, columns] = unplace(poses, rows[:, columns])
         if len(frames) > 1:  # their units may differ, and neither should drown the other
             weights[columns] = 1 / (radius(rows[:, columns].mean(0)) or 1)
     mean = rows.mean(0)
-    axes, variances = principal((rows - mean) * weights)
+    axes, variances = pca((rows - mean) * weights)
     if not len(variances):
         raise InputError(f'"{name}" has the same shape in every training case, so it has no modes.')
     count = mode_count(variances, settings.modes)
@@ -117,11 +117,11 @@ def _pieces(model: Model, leaves: Sequence[str]) -> dict[str, Piece]:
 
 def _training_shapes(model: Model, name: str, pieces: Mapping[str, Piece]) -> tuple[Array, Array]:
     """In the world, for the cases that have every piece, with a generic node's mirrored twin's."""
-    parts, knowledge = model.parts, model.knowledge
+    parts, trained = model.parts, model.trained
 
     def world(leaf: str) -> Array:
-        shapes = parts.nodes[leaf].shape.instance(knowledge.states[:, parts.spans[leaf]])
-        return place(np.nan_to_num(knowledge.placements[parts.frame(leaf)]), shapes)
+        shapes = parts.nodes[leaf].shape.instance(trained.states[:, parts.spans[leaf]])
+        return place(np.nan_to_num(trained.placements[parts.frame(leaf)]), shapes)
 
     rows = np.zeros((model.cases, sum(piece.columns.size for piece in pieces.values())))
     copies, twins = np.zeros(rows.shape[1]), []

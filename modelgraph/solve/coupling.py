@@ -15,7 +15,7 @@ Nodes = Mapping[str, Slots]
 """The slots of each generic node's parameters, or of each frame's placement."""
 
 
-class Quadratic(NamedTuple):
+class GaussianTerm(NamedTuple):
     """½·rᵀ·precision·r with r = values[slots] − mean; a vector stands for a diagonal precision."""
 
     slots: Slots
@@ -52,11 +52,11 @@ def offered(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes)
     return _offered(tape, connection, nodes, _poses(tape, connection, nodes, placements))
 
 
-def prior(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes, deformation: str) -> list[Quadratic]:
+def prior(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes, deformation: str) -> list[GaussianTerm]:
     assert connection.scheme
     code = connection.scheme.encode(tape, offered(tape, connection, nodes, placements))
     pairs = zip(code.features, connection.scheme.gaussians, strict=True)
-    return [Quadratic(slots, gaussian.mean, gaussian.precision(deformation)) for slots, gaussian in pairs]
+    return [GaussianTerm(slots, gaussian.mean, gaussian.precision(deformation)) for slots, gaussian in pairs]
 
 
 def driver_start(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes) -> tuple[Slots, list[Array]]:

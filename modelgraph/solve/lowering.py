@@ -11,7 +11,7 @@ from modelgraph.compiler import Problem, Term
 from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.tape import Terms
 from modelgraph.shape.pose import radius
-from modelgraph.solve.coupling import Quadratic, drive, driver_start, prior
+from modelgraph.solve.coupling import GaussianTerm, drive, driver_start, prior
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import Graph
@@ -24,7 +24,7 @@ TIE = 0.02  # how far copies of a landmark may part, as a share of the mean shap
 PIN = 0.005
 
 
-def packed(quadratics: Sequence[Quadratic]) -> Terms:
+def packed(quadratics: Sequence[GaussianTerm]) -> Terms:
     counts = np.array([[len(q.slots), q.precision.size] for q in quadratics], np.int64).reshape(-1, 2)
     firsts = counts.cumsum(0) - counts
     return Terms(
@@ -143,22 +143,22 @@ class Lowered:
         """`steps` is about one standard deviation of each variable."""
         self._driver_inputs, self._driver_starts = np.concatenate(inputs), np.concatenate(starts)
 
-    def _priors(self, term: Term) -> list[Quadratic]:
+    def _priors(self, term: Term) -> list[GaussianTerm]:
         if not term.weight({"shape": 1, "connection": 1}):
             return []
         deformation = self.graph.nodes[term.node].deformation  # type: ignore[attr-defined]
         if term.kind == "shape":
             variances = self._variances(term)
             precision = np.full(len(variances), 2.0) if deformation == "euclidean" else 1 / variances
-            return [Quadratic(self.nodes[term.node][POSE:], np.zeros(len(variances)), precision)]
+            return [GaussianTerm(self.nodes[term.node][POSE:], np.zeros(len(variances)), precision)]
         connection = self.parts.connections[term.node]
         if term.node not in self._whitened:
             return prior(self._tape, connection, self.nodes, self._placements, deformation)
         assert connection.scheme
         pairs = zip(self._whitened[term.node], connection.scheme.gaussians, strict=True)
-        return [Quadratic(slots, np.zeros(len(slots)), g.whitened_precision(deformation)) for slots, g in pairs]
+        return [GaussianTerm(slots, np.zeros(len(slots)), g.whitened_precision(deformation)) for slots, g in pairs]
 
-    def _ties(self, copies: dict[Landmark, list[tuple[str, int]]]) -> list[Quadratic]:
+    def _ties(self, copies: dict[Landmark, list[tuple[str, int]]]) -> list[GaussianTerm]:
         """Stiff springs between the copies of a landmark, and from them to its pin."""
         ties = []
         for landmark, holders in copies.items():
@@ -170,7 +170,7 @@ class Lowered:
                 springs = [(point, self.pins[landmark][: source.dimension], PIN) for point in points]
             for first, second, slack in springs:
                 precision = np.kron([[1, -1], [-1, 1]], np.eye(source.dimension)) / (slack * source.error) ** 2
-                ties.append(Quadratic(np.append(first, second), np.zeros(len(precision)), precision))
+                ties.append(GaussianTerm(np.append(first, second), np.zeros(len(precision)), precision))
         return ties
 
     def _point(self, name: str, index: int) -> Slots:

@@ -18,7 +18,7 @@ from modelgraph.kernels import tape as kernels
 from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.texture import Textures, Work, textured_objective
 from modelgraph.solve import optimizers
-from modelgraph.solve.coupling import Quadratic
+from modelgraph.solve.coupling import GaussianTerm
 from modelgraph.solve.curvature import Curvature, Solver
 from modelgraph.solve.lowering import Landmark, Lowered, packed
 
@@ -60,7 +60,10 @@ class Objective:
             models = [self.lowered.parts.nodes[term.node].appearance for term in self.lowered.evidence_terms]
             precisions = [model.precision(min(scale, model.scales - 1)) for model in models]
             pairs = zip(self.lowered.evidence, precisions, strict=True)
-            self._usual[scale] = precisions, packed([Quadratic(slots, np.zeros(len(slots)), p) for slots, p in pairs])
+            self._usual[scale] = (
+                precisions,
+                packed([GaussianTerm(slots, np.zeros(len(slots)), p) for slots, p in pairs]),
+            )
         return self._usual[scale]
 
     @cached_property

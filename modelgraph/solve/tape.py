@@ -7,7 +7,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.kernels import tape as kernels
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import freedom, tangents
+from modelgraph.shape.pose import freedom, pose_jacobian
 
 Slots: TypeAlias = Array
 """Positions in the vector of values."""
@@ -78,15 +78,15 @@ class Tape:
         if not free.any():
             return self.zeros(POSE)
         moves = np.tile(np.eye(POSE), (len(rests), 1, 1))
-        moves[:, :, :3] = [tangents(rest[None, :3]) for rest in rests]
+        moves[:, :, :3] = [pose_jacobian(rest[None, :3]) for rest in rests]
         weighted = np.hstack(list(moves * spreads[:, None])) * free[:, None]
-        gauge = spreads.reshape(-1, 1) * np.linalg.pinv(weighted, rcond=1e-6) * free
+        jacobian_pinv = spreads.reshape(-1, 1) * np.linalg.pinv(weighted, rcond=1e-6) * free
         largest = int(np.linalg.norm(spreads, axis=1).argmax())
         undone = self.relative(self.given(rests[largest]), self.zeros(POSE))
         common = np.where(free, self.compose(poses[largest], undone), 0)
         for _ in range(2):
             seen = np.concatenate([self.relative(common, pose) for pose in poses])
-            common = self.compose(common, self.linear(seen, gauge, -rests.ravel() @ gauge))
+            common = self.compose(common, self.linear(seen, jacobian_pinv, -rests.ravel() @ jacobian_pinv))
         return common
 
     def finish(self, variables: Slots | None = None) -> "Recording":

@@ -24,7 +24,7 @@ def _references(graph: Graph, key: Key, names: Sequence[str], kinds: tuple[type,
     for index, name in enumerate(names):
         node: Any = graph.nodes.get(name)
         if node is None:
-            yield (*key, index), _unknown(name, [*graph.nodes, *graph.parts])
+            yield (*key, index), _unknown(name, [*graph.nodes, *graph.splits])
         elif not isinstance(node, kinds):
             wanted = " or ".join(kind.__name__.lower() for kind in kinds)
             yield (*key, index), f'"{name}" is a {node.kind} node, but a {wanted} node is needed here.'

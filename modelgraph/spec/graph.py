@@ -142,6 +142,8 @@ class Graph(Settings):
     """One entry for each modality or view."""
     subjects: Regex | None = None
     """A regular expression. Cases whose names give the same match never fall on both sides of a fold."""
+    covariates: Text | None = None
+    """A table with a row for each case or subject: sex, age, diagnosis, pixel size."""
     defaults: dict[Literal["generic", "connecting", "supervising"], dict[str, Any]] = {}
     """Values for every node of a kind."""
     nodes: Annotated[
@@ -187,7 +189,7 @@ class Graph(Settings):
         return {name: node for name, node in sorted(self.nodes.items()) if isinstance(node, kind)}
 
     @cached_property
-    def parts(self) -> dict[str, list[str]]:
+    def splits(self) -> dict[str, list[str]]:
         """The nodes that each split name stands for, in the order of their landmarks' runs."""
         parts: dict[str, list[str]] = {}
         for name, node in self.nodes.items():

@@ -54,7 +54,7 @@ class Names:
     @cached_property
     def splits(self) -> dict[str, dict[str, str]]:
         """The nodes of each split name, by the ends of their names."""
-        return {name: {p.removeprefix(f"{name}_"): p for p in parts} for name, parts in self.graph.parts.items()}
+        return {name: {p.removeprefix(f"{name}_"): p for p in parts} for name, parts in self.graph.splits.items()}
 
     @cached_property
     def modelled(self) -> dict[str, frozenset[int] | None]:

@@ -18,7 +18,7 @@ def with_splits(graph: Graph) -> Graph:
             except ValueError as error:
                 faults.append(graph.fault(("nodes", name, "split"), str(error)))
     refuse(faults)
-    parts = graph.parts | {name: list(cut) for name, cut in runs.items()}
+    parts = graph.splits | {name: list(cut) for name, cut in runs.items()}
     nodes: dict[str, Settings] = {}
     for name, any_node in graph.nodes.items():
         for index, (part, landmarks) in enumerate(runs.get(name, {}).items()):

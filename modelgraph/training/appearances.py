@@ -7,7 +7,7 @@ from typing import Any
 from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import Examples, Scene
 from modelgraph.io.cache import Cache, digest
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.spec.plugins import appearances
 
 
@@ -54,4 +54,4 @@ class Appearances:
         }
         self._models |= trained
         kept = [(digest(self._keys[name], fold), part) for (name, fold), part in trained.items() if name in self._keys]
-        spread(lambda entry: self.cache.put(*entry), kept)
+        thread_map(lambda entry: self.cache.put(*entry), kept)

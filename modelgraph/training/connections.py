@@ -10,7 +10,7 @@ from modelgraph.compiler import Plan
 from modelgraph.connections.protocol import Member, Parameters
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import freedom, place, tangents, translation
+from modelgraph.shape.pose import freedom, place, pose_jacobian, translation
 from modelgraph.solve.coupling import offered
 from modelgraph.solve.parts import Connection, Parts
 from modelgraph.solve.tape import Slots, Tape
@@ -85,5 +85,5 @@ def _leaf(parts: Parts, name: str) -> Member:
 
 def _supervisor(name: str, group: list[Member]) -> Member:
     points = np.vstack([place(leaf.rest, leaf.shape.mean) for leaf in group if leaf.shape])
-    spreads = np.linalg.norm(tangents(points - points.mean(0)), axis=1) * freedom(points.shape[1])
+    spreads = np.linalg.norm(pose_jacobian(points - points.mean(0)), axis=1) * freedom(points.shape[1])
     return Member(name, group[0].frame, points.shape[1], translation(points.mean(0)), spreads, None)

@@ -11,7 +11,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.compiler.plan import Odds, Plan
 from modelgraph.data.dataset import Dataset, subjects_of
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.progress import track
 from modelgraph.shape.pose import unplace
 from modelgraph.solve.fitter import Fit, Fitter, Round
@@ -61,7 +61,7 @@ class Rehearsal:
 def each(work: Callable[[Rehearsal], T], rehearsals: Sequence[Rehearsal], title: str | None = None) -> list[T]:
     """On every core only if that pays: between short kernels, threads lose more to the GIL than they gain."""
     if any(one.heavy for one in rehearsals):
-        return spread(work, rehearsals, title)
+        return thread_map(work, rehearsals, title)
     return list(track(map(work, rehearsals), title, len(rehearsals)) if title else map(work, rehearsals))
 
 
@@ -101,7 +101,7 @@ class Folds:
     def connections(self, *without: int | None) -> list[dict[str, Connection]]:
         """Trained without each of these folds; None leaves out none."""
         new = [fold for fold in dict.fromkeys(without) if fold not in self._connections]
-        trained = spread(lambda fold: train_connections(self.plan, self.parts, self.truth, fold), new)
+        trained = thread_map(lambda fold: train_connections(self.plan, self.parts, self.truth, fold), new)
         self._connections.update(zip(new, trained, strict=True))
         return [self._connections[fold] for fold in without]
 

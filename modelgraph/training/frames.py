@@ -7,7 +7,7 @@ from modelgraph.data.dataset import subjects_of
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.model import ShapeModel
-from modelgraph.shape.pose import SCALE, align_all, procrustes, unplace
+from modelgraph.shape.pose import SCALE, generalised_procrustes, procrustes, unplace
 from modelgraph.solve.parts import NodeModel, Parts, SourceModel
 from modelgraph.spec import Graph
 from modelgraph.training.connections import Truth
@@ -75,5 +75,5 @@ def _placements(graph: Graph, members: list[SourceTraining], rows: dict[str, Arr
     if np.isnan(shapes).any((1, 2)).all():
         raise InputError(graph.fault(("sources", first.name, "frame"), "no case has all the sources of this frame."))
     present = ~np.isnan(shapes).all((1, 2))
-    placements[present] = first.poses if len(members) == 1 else align_all(shapes[present])[1]
+    placements[present] = first.poses if len(members) == 1 else generalised_procrustes(shapes[present])[1]
     return placements

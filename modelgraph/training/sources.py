@@ -14,10 +14,10 @@ from modelgraph.detection.occlusion import Atlas, train_atlas
 from modelgraph.detection.search import train_search
 from modelgraph.errors import InputError
 from modelgraph.io.cache import Cache, digest
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.completion import completed
 from modelgraph.shape.model import ShapeModel, train_shape
-from modelgraph.shape.pose import MIRROR, SCALE, align_all, procrustes, radius, unplace
+from modelgraph.shape.pose import MIRROR, SCALE, generalised_procrustes, procrustes, radius, unplace
 from modelgraph.spec import Graph
 from modelgraph.training.appearances import Appearances
 
@@ -46,13 +46,13 @@ class SourceTraining:
         self.labels = self._labels(dataset)
         """In the world; NaN where missing or excluded."""
         self.points = completed(self.labels, self.folds)
-        self.mean, self.poses = align_all(self.points)
+        self.mean, self.poses = generalised_procrustes(self.points)
         self.shown = {key: ~np.isnan(self.labels[:, a.indices]).all((1, 2)) for key, a in self.anatomies.items()}
         for key, shown in self.shown.items():
             self._need_subjects(shown, ("nodes", key))
         self.twins = {node.mirror_of: key for key, node in self.nodes.items() if node.mirror_of}
         own = [key for key, node in self.nodes.items() if not node.mirror_of]
-        self.shapes = dict(zip(own, spread(self._shape, own), strict=True))
+        self.shapes = dict(zip(own, thread_map(self._shape, own), strict=True))
         self.shapes |= {
             key: self.shapes[node.mirror_of].mirrored() for key, node in self.nodes.items() if node.mirror_of
         }

@@ -11,7 +11,7 @@ from modelgraph.data.loading import load_dataset
 from modelgraph.io.cache import Cache
 from modelgraph.measures.groups import resolve_groups
 from modelgraph.measures.measuring import Measures
-from modelgraph.model.model import Knowledge, Model, import_classes
+from modelgraph.model.model import Model, TrainedState, import_classes
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.spec import Graph, load_graph
 from modelgraph.training.calibration import calibrate
@@ -71,4 +71,4 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
         models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}
         parts = replace(parts, connections=folds.connections(None)[0]).with_appearances(models)
         calibrations = calibrate(graph, parts.sources, outcomes)
-        return Model(plan, Knowledge(parts, settled, calibrations, groups, truth.states, truth.placements))
+        return Model(plan, TrainedState(parts, settled, calibrations, groups, truth.states, truth.placements))

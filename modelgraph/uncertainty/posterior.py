@@ -47,10 +47,10 @@ def _usual(objective: Objective, scale: int) -> dict[str, Array]:
 
 def _covariances(objective: Objective, solve: Solver, name: str) -> Array:
     lowered = objective.lowered
-    columns, jacobian = objective.curvature.jacobians.of(lowered.nodes[name])
-    right = np.zeros((len(lowered.variables), len(jacobian)), order="F")
-    right[columns] = jacobian.T
+    columns, by_variable = objective.curvature.jacobians.of(lowered.nodes[name])
+    right = np.zeros((len(lowered.variables), len(by_variable)), order="F")
+    right[columns] = by_variable.T
     shape = lowered.parts.nodes[name].shape
-    tangents = shape.tangents.reshape(shape.size, *shape.mean.shape)
-    spread = (jacobian @ solve(right)[columns] @ shape.tangents).reshape(tangents.shape)
-    return tangents.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)
+    jacobian = shape.jacobian.reshape(shape.size, *shape.mean.shape)
+    spread = (by_variable @ solve(right)[columns] @ shape.jacobian).reshape(jacobian.shape)
+    return jacobian.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import modelgraph
 from modelgraph.appearance.regression.probes import Probing
-from modelgraph.connections.contacts import CAUTION, tightened
+from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
 from modelgraph.detection.occlusion import _distances
 from modelgraph.io.migrations import migrated
@@ -86,7 +86,7 @@ def test_touching_points_keep_their_gap_and_a_far_one_stays_free():
     deviations[:, 2:4] = deviations[:, :2] + 0.2 * deviations[:, 2:4]
     covariance, gap = tightened(np.eye(6), deviations, members, [shape] * 3), np.eye(6)[:2] - np.eye(6)[2:4]
     seen = deviations @ gap.T
-    np.testing.assert_allclose(gap @ covariance @ gap.T, CAUTION * seen.T @ seen / 200, atol=1e-9)
+    np.testing.assert_allclose(gap @ covariance @ gap.T, GAP_VARIANCE_FACTOR * seen.T @ seen / 200, atol=1e-9)
     np.testing.assert_allclose(covariance[4:], np.eye(6)[4:], atol=1e-9)
 
 

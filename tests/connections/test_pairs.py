@@ -39,7 +39,7 @@ def trained(shapes, extra=None, **settings):
 def on_tape(model, state):
     tape = Tape()
     nodes = {name: tape.given(state[span]) for name, span in model.parts.spans.items()}
-    placements = {frame: tape.given(poses[0]) for frame, poses in model.knowledge.placements.items()}
+    placements = {frame: tape.given(poses[0]) for frame, poses in model.trained.placements.items()}
     return tape, model.parts.connections["link"], nodes, placements
 
 
@@ -124,7 +124,7 @@ def test_driving_reproduces_a_case_with_supervisors_and_points_as_members(dimens
     }
     connects = ["v_1", "dot", "v_2", "top"]
     model = trained(chains(12, 4, dimension), extra, connects=connects, edges="chain", align=align, coupling="drive")
-    state = model.knowledge.states[0]
+    state = model.trained.states[0]
     tape, *rest = on_tape(model, state)
     start, freedoms = driver_start(tape, *rest)
     # From the mean for what is driven; a supervisor's nodes keep their places within it.

@@ -25,8 +25,8 @@ def modes(model):
 
 def driven(model, case, held=None):
     """The state that a driver gives from a training case's projection. It takes what it leaves out from `held`."""
-    tape, connection, nodes, _ = on_tape(model, model.knowledge.states[case])
-    placements = {frame: tape.given(poses[case]) for frame, poses in model.knowledge.placements.items()}
+    tape, connection, nodes, _ = on_tape(model, model.trained.states[case])
+    placements = {frame: tape.given(poses[case]) for frame, poses in model.trained.placements.items()}
     start, freedoms = driver_start(tape, connection, nodes, placements)
     if held is not None:
         nodes = {name: tape.given(held[span]) for name, span in model.parts.spans.items()}
@@ -37,7 +37,7 @@ def driven(model, case, held=None):
 
 def assert_round_trips(model):
     for case in range(model.cases):
-        np.testing.assert_allclose(driven(model, case), model.knowledge.states[case], atol=1e-3)
+        np.testing.assert_allclose(driven(model, case), model.trained.states[case], atol=1e-3)
 
 
 def energy(model, state):
@@ -75,8 +75,8 @@ def test_solid_cases_round_trip(align):
 
 def test_the_modelled_parameters_come_from_the_code_and_the_others_are_held():
     model = trained(chains(12, 4), align="none", parameters={"pose": ["y", "angle"], "shape_modes": 2})
-    own, other = model.knowledge.states[:2].reshape(2, 4, -1)
-    model.knowledge.placements["s"][:] = model.knowledge.placements["s"][0]
+    own, other = model.trained.states[:2].reshape(2, 4, -1)
+    model.trained.placements["s"][:] = model.trained.placements["s"][0]
     found = driven(model, 0, held=other.ravel()).reshape(4, -1)
     np.testing.assert_allclose(found[:, [5, POSE, POSE + 1]], own[:, [5, POSE, POSE + 1]], atol=1e-6)
     np.testing.assert_allclose(found[:, [6, POSE + 2]], other[:, [6, POSE + 2]], atol=1e-6)

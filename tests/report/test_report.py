@@ -101,14 +101,14 @@ def test_no_slice_falls_between_two_pieces():
 
 def test_sliders_span_the_training_cases(toy_model):
     layout, *nodes = spaces(toy_model)
-    parts, placements = toy_model.parts, toy_model.knowledge.placements["xray"]
+    parts, placements = toy_model.parts, toy_model.trained.placements["xray"]
     zoom = np.linalg.norm(np.diff(place(np.median(placements, 0), np.array([[0.0, 0], [1, 0]])), axis=0))
     for space in nodes:
-        coefficients = toy_model.knowledge.states[:, parts.spans[space.name]][:, 7]
+        coefficients = toy_model.trained.states[:, parts.spans[space.name]][:, 7]
         scale = zoom * np.exp(parts.nodes[space.name].rest[6])
         length = np.linalg.norm(space.modes[0].moves[-1])
         assert length == pytest.approx(3 * scale * coefficients.std(ddof=1), rel=0.05)
-    shapes = np.array([parts.points(state, "xray").ravel() for state in toy_model.knowledge.states])
+    shapes = np.array([parts.points(state, "xray").ravel() for state in toy_model.trained.states])
     _, spreads, axes = np.linalg.svd(shapes - shapes.mean(0))
     order = np.argsort(np.concatenate([parts.nodes[leaf].anatomy.indices for leaf in layout.leaves]))
     move = layout.modes[0].moves[layout.knots.index(1)][order, :2].ravel() / zoom

@@ -11,7 +11,7 @@ import modelgraph
 from modelgraph.io.image import Image
 from modelgraph.kernels import tape as kernels
 from modelgraph.solve import curvature
-from modelgraph.solve.coupling import Quadratic
+from modelgraph.solve.coupling import GaussianTerm
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.lowering import packed
 from modelgraph.solve.objective import Energy
@@ -69,7 +69,7 @@ def test_the_tape_runs_and_differentiates_every_operation():
     np.testing.assert_allclose(values[slots], np.concatenate(expected), atol=1e-12)
 
     mean, root = random.normal(size=len(slots)), random.normal(size=(len(slots),) * 2)
-    terms = packed([Quadratic(slots, mean, root @ root.T)]), packed([Quadratic(given, 0 * x, np.full(23, 3.0))])
+    terms = packed([GaussianTerm(slots, mean, root @ root.T)]), packed([Quadratic(given, 0 * x, np.full(23, 3.0))])
 
     def by_hand(x):
         return (((recording.run(given, x)[slots] - mean) @ root) ** 2).sum() / 2 + 1.5 * x @ x
@@ -130,7 +130,7 @@ def test_a_nested_graph_has_the_energy_of_the_equations(deformation):
 
     def points(link, names, modes):
         """z of the training cases, then of the state."""
-        scheme, states = parts.connections[link].scheme, np.vstack([model.knowledge.states, state])
+        scheme, states = parts.connections[link].scheme, np.vstack([model.trained.states, state])
         return (
             np.stack([states[:, parts.spans[name]][:, 7 : 7 + modes] for name in names], 1) * scheme.scales
             + scheme.offsets

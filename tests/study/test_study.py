@@ -335,7 +335,7 @@ def test_a_pin_in_a_node_made_from_masks_counts_as_the_table_does(toy_model, ima
     mapping["sources"]["xray"] = {"images": "{case}.png", "masks": "masks/{case}.png", "spacing": 0.5}
     for label, name in enumerate(toys.BLOBS, 1):
         mapping["nodes"][name] = {"kind": "generic", "label": label}
-    Model(modelgraph.compile_graph(modelgraph.load_graph(mapping)), toy_model.knowledge).save(model := tmp_path / "m")
+    Model(modelgraph.compile_graph(modelgraph.load_graph(mapping)), toy_model.trained).save(model := tmp_path / "m")
     place = toy_model.fit(images / "a.png").nodes["base"].landmarks[3] + 2
     fit_study(model, images / "a.png", out, pins={"a": {("xray", "base", 3): place}})
     row = rows(out / "landmarks.csv")[19]

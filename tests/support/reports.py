@@ -45,4 +45,4 @@ def ball_model(model):
     node = replace(model.parts.nodes["base"], anatomy=Anatomy("xray", np.arange(len(points)), faces=faces))
     source = replace(model.parts.sources["xray"], mean=points)
     parts = replace(model.parts, sources={"xray": source}, nodes={"ball": node}, connections={})
-    return replace(model, knowledge=replace(model.knowledge, parts=parts))
+    return replace(model, trained=replace(model.trained, parts=parts))

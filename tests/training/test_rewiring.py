@@ -22,7 +22,7 @@ def trained(*settings, shapes=SHAPES, **options):
 
 
 def radii(model):
-    return radius95(model.knowledge.calibrations["xray"].covariances)
+    return radius95(model.trained.calibrations["xray"].covariances)
 
 
 @pytest.fixture

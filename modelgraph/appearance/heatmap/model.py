@@ -17,7 +17,7 @@ from modelgraph.arrays import Array, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels.pose import POSE
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import SCALE, unplace
 
@@ -42,7 +42,7 @@ class Heatmap:
         return len(self.widths)
 
     def precision(self, scale: int) -> Array:
-        return self.shape.tangents @ self.shape.tangents.T / self.widths[scale] ** 2
+        return self.shape.jacobian @ self.shape.jacobian.T / self.widths[scale] ** 2
 
     def masses(self, view: View) -> tuple[Array, Array]:
         """Each map's points in model space, and their weights."""
@@ -60,9 +60,9 @@ class Heatmap:
         points = shape.instance(np.append(np.zeros(POSE), plausible[POSE:]))
         offsets = (unplace(parameters, places) - points[:, None]) / width
         support, shifts, bends = _nearest_peaks(offsets, weights)
-        tangents = shape.tangents.reshape(shape.size, *points.shape)
-        pulled = np.einsum("kni,nij->knj", tangents, bends).reshape(shape.size, -1)
-        precision = pulled @ shape.tangents.T
+        jacobian = shape.jacobian.reshape(shape.size, *points.shape)
+        pulled = np.einsum("kni,nij->knj", jacobian, bends).reshape(shape.size, -1)
+        precision = pulled @ shape.jacobian.T
         damping = np.diag(1e-6 * shape.spreads**2 + ~shape.free)
         moves = np.linalg.solve(precision + damping, pulled @ (width * shifts).ravel())
         target = shape.parameters(shape.instance(plausible, moves[None]), plausible)
@@ -115,5 +115,5 @@ def _detector_error(model: Heatmap, scene: Scene, node: Examples) -> float:
         return np.take_along_axis(gaps, order, 1)[np.arange(len(gaps)), third][gathered[:, -1] > 0]
 
     examples = spaced_indices(len(node.views), MEASURED).tolist()
-    found = np.concatenate(spread(distances, examples))
+    found = np.concatenate(thread_map(distances, examples))
     return float(np.median(found)) if len(found) else scene.error

@@ -81,7 +81,7 @@ class Probes:
 class Step:
     probes: Probes
     weights: Array
-    """From the features to the landmarks' displacement in the node's own frame, as parameters' tangents."""
+    """From the features to the landmarks' displacement in the node's own frame, as parameters' jacobian."""
     bias: Array
     precision: Array
 
@@ -122,13 +122,14 @@ class Cascade:
     def _loosened(self, step: Step, trust: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it is not trusted."""
         added = np.repeat(step.probes.cell**2 * (1 - trust) ** 2 / (trust**2 + 1e-3), self.shape.dimension)
-        gauge = self.shape.gauge[:, added > 0]
+        jacobian_pinv = self.shape.jacobian_pinv[:, added > 0]
         loosened = np.linalg.solve(
-            np.eye(len(gauge)) + step.precision @ (gauge * added[added > 0]) @ gauge.T, step.precision
+            np.eye(len(jacobian_pinv)) + step.precision @ (jacobian_pinv * added[added > 0]) @ jacobian_pinv.T,
+            step.precision,
         )
         return (loosened + loosened.T) / 2
 
 
 def displaced(shape: ShapeModel, parameters: Array, moves: Array) -> Array:
-    """The parameters after the landmarks move by `moves @ shape.tangents` in the node's own frame."""
+    """The parameters after the landmarks move by `moves @ shape.jacobian` in the node's own frame."""
     return shape.parameters(shape.instance(parameters, moves), parameters)

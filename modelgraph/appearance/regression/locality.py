@@ -22,8 +22,10 @@ def local_weights(ridge: Ridge, penalty: float, shape: ShapeModel, probes: Probe
     owned = np.full((count, np.bincount(owners).max()), len(owners))
     for probe, row in enumerate(owned):
         row[: (owners == probe).sum()] = np.flatnonzero(owners == probe)
-    tangents, gauge = (np.pad(m, ((0, 0), (0, 1))).T[owned].astype(np.float32) for m in (shape.tangents, shape.gauge))
-    parts = ridge.partial_weights(PENALTY * penalty, columns, tangents.transpose(0, 2, 1)) @ gauge
+    jacobian, jacobian_pinv = (
+        np.pad(m, ((0, 0), (0, 1))).T[owned].astype(np.float32) for m in (shape.jacobian, shape.jacobian_pinv)
+    )
+    parts = ridge.partial_weights(PENALTY * penalty, columns, jacobian.transpose(0, 2, 1)) @ jacobian_pinv
     weights = np.zeros((len(parts), count * kept, shape.size), np.float32)
     for probe in range(count):
         weights[:, columns[probe]] += parts[:, probe]

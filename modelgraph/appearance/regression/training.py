@@ -14,9 +14,9 @@ from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
 from modelgraph.kernels.pose import POSE
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.progress import track
-from modelgraph.shape.pose import ROTATION, SCALE, tangents
+from modelgraph.shape.pose import ROTATION, SCALE, pose_jacobian
 from modelgraph.shape.statistics import farthest_points
 
 JITTER = 0.8  # of the starts' pose, times that error
@@ -46,11 +46,13 @@ def _learn_scale(scene: Scene, learners: list["_Learner"], scale: Scale) -> None
         for learner in learners:
             learner.look(view, index)
 
-    spread(lambda learner: learner.begin(scale), learners)
-    spread(look, range(len(scene.views)))
-    probings = spread(_Learner.probing, learners)
-    spread(lambda task: task[0].learn(task[1]), [(one, probe) for one in probings for probe in range(len(one.usual))])
-    spread(lambda pair: pair[0].regress(pair[1]), zip(learners, probings, strict=True))
+    thread_map(lambda learner: learner.begin(scale), learners)
+    thread_map(look, range(len(scene.views)))
+    probings = thread_map(_Learner.probing, learners)
+    thread_map(
+        lambda task: task[0].learn(task[1]), [(one, probe) for one in probings for probe in range(len(one.usual))]
+    )
+    thread_map(lambda pair: pair[0].regress(pair[1]), zip(learners, probings, strict=True))
 
 
 def _tempered(misses: Array, spreads: Array) -> Array:
@@ -86,7 +88,7 @@ class _Learner:
         jitter = self.random.normal(0, self.scene.error * JITTER, (count, POSE))
         jitter[:, 3:] /= self.scene.radius
         jitter[:, 2:5] *= self.shape.dimension == 3
-        starts[:, :3] += jitter @ tangents(starts[:, :3].mean(0)[None])
+        starts[:, :3] += jitter @ pose_jacobian(starts[:, :3].mean(0)[None])
         starts[:, ROTATION] += jitter[:, ROTATION]
         starts[:, SCALE] += jitter[:, SCALE]
         return np.where(self.shape.free, starts, examples.rests[self.example])
@@ -115,7 +117,7 @@ class _Learner:
         shape, descriptors = self.shape, self.descriptors
         del self.descriptors
         self.moves = shape.moves(self.parameters, self.examples.points[self.example])
-        shifts = (self.moves @ shape.tangents).reshape(len(self.moves), *shape.mean.shape)[:, self.landmarks]
+        shifts = (self.moves @ shape.jacobian).reshape(len(self.moves), *shape.mean.shape)[:, self.landmarks]
         return Probing(descriptors, shifts, shape.mean[self.landmarks], self.folds)
 
     def regress(self, probing: Probing) -> None:
@@ -167,8 +169,8 @@ class _Learner:
     def _precision(self, covariance: Array) -> Array:
         """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
         shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
-        diagonal = ((covariance @ shape.tangents) * shape.tangents).sum(0) + (0.05 * self.scene.pixel) ** 2
-        shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.gauge * diagonal) @ shape.gauge.T
+        diagonal = ((covariance @ shape.jacobian) * shape.jacobian).sum(0) + (0.05 * self.scene.pixel) ** 2
+        shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.jacobian_pinv * diagonal) @ shape.jacobian_pinv.T
         precision = np.zeros_like(covariance)
         precision[free] = np.linalg.inv(shrunk[free])
         return precision

@@ -9,7 +9,7 @@ from modelgraph.data.audit.findings import Finding, landmarks
 from modelgraph.io.image import Image
 
 SAMPLES = 1600  # pixels in an image's fingerprint
-SAME = 0.96  # correlation of fingerprints, which saving as JPEG leaves above this
+DUPLICATE_CORRELATION = 0.96  # correlation of fingerprints, which saving as JPEG leaves above this
 NEIGHBOURS = 64  # how many fingerprints each is compared with, once similar ones are sorted together
 CASES, LANDMARKS, PATCH = 32, 32, 7  # the sample in which appearance is compared
 
@@ -58,7 +58,7 @@ def duplicates(images: Mapping[str, Image], subjects: Mapping[str, str]) -> Iter
         originals: dict[int, int] = {}
         for first in range(0, len(order), NEIGHBOURS):
             alike = prints[first : first + NEIGHBOURS] @ prints[first : first + 2 * NEIGHBOURS].T
-            for pair in order[first + np.argwhere(np.triu(alike > SAME, 1))]:
+            for pair in order[first + np.argwhere(np.triu(alike > DUPLICATE_CORRELATION, 1))]:
                 if subjects[cases[min(pair)]] != subjects[cases[max(pair)]]:
                     originals[max(pair)] = min(min(pair), originals.get(max(pair), len(cases)))
         for copy, original in sorted(originals.items()):

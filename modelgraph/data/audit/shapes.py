@@ -9,8 +9,11 @@ from modelgraph.data.audit.findings import Finding, landmarks, listing
 from modelgraph.io.image import Image
 
 MOST_POINTS, MOST_CASES = 400, 50  # more are thinned: always, and for finding the usual shape
-ODD_SHAPE, ODD_POINT = 4.0, 10.0  # times the usual deviation
-LOOSE, UNRELATED = 0.4, 0.8  # deviations, as shares of the shape's size, that few anatomies have, and none
+OUTLYING_SHAPE, OUTLYING_POINT = 4.0, 10.0  # times the usual deviation
+LARGE_DEVIATION, UNRELATED_DEVIATION = (
+    0.4,
+    0.8,
+)  # deviations, as shares of the shape's size, that few anatomies have, and none
 
 
 def odd_shapes(shapes: Mapping[str, Array], images: Mapping[str, Image]) -> Iterator[Finding]:
@@ -115,15 +118,15 @@ class _Population:
         return near[..., near.shape[-1] // 2]
 
     def findings(self, cases: list[str], images: Mapping[str, Image]) -> Iterator[Finding]:
-        if self.usual > LOOSE and len(self.mean) >= 8:
+        if self.usual > LARGE_DEVIATION and len(self.mean) >= 8:
             advice = "Every case needs the same points in the same order; for meshes, see `modelgraph correspond`."
             text = f"the cases have little shape in common, so they seem not to be in correspondence. {advice}"
-            yield Finding(None, text, self.usual > UNRELATED)
+            yield Finding(None, text, self.usual > UNRELATED_DEVIATION)
             return
         straight, mirrored = self.deviations
-        reflected = (mirrored < ODD_SHAPE * self.usual) & (straight > 2.5 * np.maximum(mirrored, self.usual))
+        reflected = (mirrored < OUTLYING_SHAPE * self.usual) & (straight > 2.5 * np.maximum(mirrored, self.usual))
         worst = np.nan_to_num(self.oddness).max(1)
-        odd = (straight > ODD_SHAPE * self.usual) | (worst > ODD_POINT)
+        odd = (straight > OUTLYING_SHAPE * self.usual) | (worst > OUTLYING_POINT)
         upright = bool(images) and self.mean.shape[1] == 2
         turns = self.turns[reflected.astype(int), np.arange(len(cases))] @ _median(self.turns[0][~reflected]).T
         angles = np.degrees(np.abs(np.arctan2(turns[:, 0, 1], turns[:, 0, 0])))
@@ -131,13 +134,13 @@ class _Population:
         sizes = np.log(self.sizes / _median(self.sizes))
         resized = np.abs(sizes) > max(np.log(1.6), 10 * _median(np.abs(sizes)))
         crossed = np.array([self._crossed(row) for row in range(len(cases))])
-        crossed |= (straight > ODD_SHAPE * self.usual) | ((self.oddness > ODD_POINT).sum(1) > 1)
+        crossed |= (straight > OUTLYING_SHAPE * self.usual) | ((self.oddness > OUTLYING_POINT).sum(1) > 1)
         for row in np.flatnonzero(reflected | odd | crossed | turned | resized).tolist():
             if reflected[row] and (self.has_hand or turned[row]):
                 yield Finding(cases[row], _reflection(turns[row] if upright else None), self.has_hand)
             elif crossed[row] and len(moved := self._reordered(row)):
                 text = f"landmarks {listing(self.indices[moved])} are reordered: each lies where another should be."
-                yield Finding(cases[row], text, len(cases) >= 5 and worst[row] > 1.5 * ODD_POINT)
+                yield Finding(cases[row], text, len(cases) >= 5 and worst[row] > 1.5 * OUTLYING_POINT)
             elif odd[row]:
                 yield self._odd(cases[row], row)
             elif turned[row]:
@@ -147,9 +150,9 @@ class _Population:
 
     def _odd(self, case: str, row: int) -> Finding:
         deviation, oddness = self.deviations[0, row], np.nan_to_num(self.oddness[row])
-        if deviation > UNRELATED and 2 * (oddness > ODD_POINT / 2).sum() > len(oddness) >= 8:
+        if deviation > UNRELATED_DEVIATION and 2 * (oddness > OUTLYING_POINT / 2).sum() > len(oddness) >= 8:
             return Finding(case, "has no shape in common with the others: its points are not in their order.", True)
-        if 0 < len(far := np.flatnonzero(oddness > ODD_POINT)) < len(oddness) / 4:
+        if 0 < len(far := np.flatnonzero(oddness > OUTLYING_POINT)) < len(oddness) / 4:
             hint = " Write NA for a landmark that is missing." * bool((np.abs(self.shapes[row, far]) <= 1).all())
             return Finding(
                 case, f"is an outlier: {landmarks(self.indices[far].tolist())} far from the usual place.{hint}"
@@ -160,7 +163,7 @@ class _Population:
 
     def _crossed(self, row: int) -> bool:
         """Whether most of a case's odd points lie in one another's places: a quick test before the thorough one."""
-        if len(odd := np.flatnonzero(self.oddness[row] > ODD_POINT / 2)) < 2:
+        if len(odd := np.flatnonzero(self.oddness[row] > OUTLYING_POINT / 2)) < 2:
             return False
         apart = _lengths(self.points[row, odd, None] - self.mean[odd])
         return 2 * (apart.min(1) < 0.4 * apart.diagonal()).sum() > len(odd)
@@ -177,7 +180,7 @@ class _Population:
             candidate = self.shapes[row].copy()
             candidate[seen] = shape[order]
             after = np.nanmax(self._steps(self._steadied(candidate[None]))[0] / self.usual_steps, initial=0)
-            if after < min(before / 2, ODD_POINT):
+            if after < min(before / 2, OUTLYING_POINT):
                 moved = seen[order != np.arange(len(seen))]
                 return marked if len(marked := moved[self.oddness[row, moved] > after]) > 1 else moved
         return seen[:0]

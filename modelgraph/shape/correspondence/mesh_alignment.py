@@ -8,15 +8,21 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from modelgraph.arrays import Array
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.correspondence.registration import Target
 from modelgraph.shape.correspondence.remeshing import without_specks
-from modelgraph.shape.correspondence.templates import corresponding, learn_templates, principal_axes, surveyed, typical
+from modelgraph.shape.correspondence.templates import (
+    corresponding,
+    learn_templates,
+    principal_axes,
+    template_cases,
+    typical,
+)
 from modelgraph.shape.surfaces import Surface
 
-PROBES = 300  # points with which a pose is tried
-CLEARLY = 0.85  # of the best rotation's miss: a reflection that leaves less marks a mirror image
-TURNS = [
+ICP_POINTS = 300  # points with which a pose is tried
+REFLECTION_GAIN = 0.85  # of the best rotation's error: a reflection that leaves less marks a mirror image
+AXIS_ROTATIONS = [
     turn
     for order, signs in product(permutations(range(3)), product([1, -1], repeat=3))
     if np.linalg.det(turn := np.eye(3)[list(order)] * signs) > 0
@@ -52,16 +58,16 @@ def _wound_alike(points: Array, faces: Array) -> Array:
 
 def orientations(surfaces: Sequence[Surface], reflect: bool) -> list[Array]:
     """For each, the matrix that turns it like the others. With `reflect`, mirror images of most are reflected."""
-    target = Target(typical([surfaces[i] for i in surveyed(len(surfaces))]), 4 * PROBES)
-    turns = spread(lambda surface: _orientation(surface, target, reflect), surfaces, "Aligning")
+    target = Target(typical([surfaces[i] for i in template_cases(len(surfaces))]), 4 * ICP_POINTS)
+    turns = thread_map(lambda surface: _orientation(surface, target, reflect), surfaces, "Aligning")
     return [-turn for turn in turns] if np.linalg.det(turns).sum() < -0.5 else turns
 
 
 def correspond(surfaces: Sequence[Surface], turns: Sequence[Array], count: int) -> list[Surface]:
     """One template of `count` points on each surface, where it lies."""
     cases = [{"": _turned(surface, turn)} for surface, turn in zip(surfaces, turns, strict=True)]
-    templates = learn_templates([cases[i] for i in surveyed(len(cases))], {"": count})
-    fits = spread(lambda case: corresponding(templates, case)[""], cases, "Fitting the template")
+    templates = learn_templates([cases[i] for i in template_cases(len(cases))], {"": count})
+    fits = thread_map(lambda case: corresponding(templates, case)[""], cases, "Fitting the template")
     return [_turned(fit, turn.T) for fit, turn in zip(fits, turns, strict=True)]
 
 
@@ -71,24 +77,24 @@ def _turned(surface: Surface, turn: Array) -> Surface:
 
 def _orientation(surface: Surface, target: Target, reflect: bool) -> Array:
     """The turn that best brings a surface onto the target: a reflection only if that is clearly better."""
-    (centre, size), (points, normals) = surface.moments, surface.samples(PROBES)
+    (centre, size), (points, normals) = surface.moments, surface.samples(ICP_POINTS)
     points = (points - centre) * target.radius / size
     ours, theirs = principal_axes(surface)[1], principal_axes(target.surface)[1]
 
     def tried(turn: Array, rounds: int) -> tuple[float, Array]:
         shift = target.centre
         for _ in range(rounds + 1):
-            misses, nearest = target.tree.query(target.placed(points @ turn.T + shift, normals @ turn.T))
+            distances, nearest = target.tree.query(target.placed(points @ turn.T + shift, normals @ turn.T))
             goals = target.dense[nearest, :3]
             u, _, vt = np.linalg.svd((goals - goals.mean(0)).T @ (points - points.mean(0)))
             turn = u * [1, 1, np.linalg.det(u @ vt @ turn)] @ vt
             shift = goals.mean(0) - turn @ points.mean(0)
-        return float(np.sqrt((misses**2).mean())), turn
+        return float(np.sqrt((distances**2).mean())), turn
 
     def best(hand: int) -> tuple[float, Array]:
-        first = sorted((tried(hand * theirs @ turn @ ours.T, 2) for turn in TURNS), key=lambda one: one[0])
+        first = sorted((tried(hand * theirs @ turn @ ours.T, 2) for turn in AXIS_ROTATIONS), key=lambda one: one[0])
         return min((tried(turn, 12) for _, turn in first[:4]), key=lambda one: one[0])
 
-    miss, proper = best(1)
-    mirrored_miss, mirrored = best(-1) if reflect else (miss, proper)
-    return mirrored if mirrored_miss < CLEARLY * miss else proper
+    error, proper = best(1)
+    mirrored_error, mirrored = best(-1) if reflect else (error, proper)
+    return mirrored if mirrored_error < REFLECTION_GAIN * error else proper

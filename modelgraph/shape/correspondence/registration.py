@@ -13,13 +13,13 @@ from modelgraph.shape.correspondence.remeshing import neighbours
 from modelgraph.shape.pose import place, procrustes, radius
 from modelgraph.shape.surfaces import Surface, summed_at_points, unit
 
-FACING = 0.25  # radii of distance that count as much as a normal that is 60° off
-WIDEST = 0.8  # radii over which the first deformation is smooth
-NARROWEST = 0.4  # edges over which the last is
-SETTLING = 0.5  # share of a stiffness's deformation that later ones do not pull back
-GAP = 0.5  # of the points' spacing: a shorter slide is chance
-ROUNDS = 3  # of matching, at each stiffness
-SLACK = 0.3  # of a nearest neighbour's distance, which makes the search several times faster
+NORMAL_WEIGHT = 0.25  # radii of distance that count as much as a normal that is 60° off
+FIRST_KERNEL_WIDTH = 0.8  # radii over which the first deformation is smooth
+LAST_KERNEL_WIDTH = 0.4  # edges over which the last is
+KEPT_DEFORMATION = 0.5  # share of a stiffness's deformation that later ones do not pull back
+LEAST_SLIDE = 0.5  # of the points' spacing: a shorter slide is chance
+ICP_ITERATIONS = 3  # of matching, at each stiffness
+NEIGHBOUR_TOLERANCE = 0.3  # of a nearest neighbour's distance, which makes the search several times faster
 
 
 class Target:
@@ -29,17 +29,17 @@ class Target:
         self.surface = surface
         self.centre, self.radius = surface.moments
         self.dense, self.sparse = (self.placed(*surface.samples(n)) for n in (6 * count, count))
-        self.gap = GAP * (surface.sizes.sum() / count) ** (1 / (len(self.centre) - 1))
+        self.gap = LEAST_SLIDE * (surface.sizes.sum() / count) ** (1 / (len(self.centre) - 1))
         self.tree = KDTree(self.dense)
 
     def placed(self, points: Array, normals: Array) -> Array:
-        return np.hstack([points, FACING * self.radius * normals])
+        return np.hstack([points, NORMAL_WEIGHT * self.radius * normals])
 
     def pulls(self, moving: Surface) -> tuple[Array, Array]:
         """Where each point is drawn, by its nearest sample and the samples nearest to it, and how strongly."""
         own, points = self.placed(moving.points, moving.normals), moving.points
-        forward = self._steps(points, self.dense[self.tree.query(own, eps=SLACK)[1]])
-        nearest = KDTree(own).query(self.sparse, eps=SLACK)[1]
+        forward = self._steps(points, self.dense[self.tree.query(own, eps=NEIGHBOUR_TOLERANCE)[1]])
+        nearest = KDTree(own).query(self.sparse, eps=NEIGHBOUR_TOLERANCE)[1]
         backward = summed_at_points(self._steps(points[nearest], self.sparse), nearest[:, None], len(own))
         weights = 1 + np.bincount(nearest, minlength=len(own))[:, None]
         return points + (forward + backward) / weights, weights
@@ -47,7 +47,7 @@ class Target:
     def _steps(self, points: Array, samples: Array) -> Array:
         """To the samples, less any slide along the surface that is only the chance of where a sample fell."""
         places, normals = np.hsplit(samples, 2)
-        normals = normals / (FACING * self.radius)
+        normals = normals / (NORMAL_WEIGHT * self.radius)
         across = normals * ((places - points) * normals).sum(1, keepdims=True)
         along = places - points - across
         return across + along * np.maximum(1 - self.gap / (np.linalg.norm(along, axis=1, keepdims=True) + 1e-30), 0)
@@ -55,7 +55,7 @@ class Target:
 
 def aligned(moving: Sequence[Surface], targets: Sequence[Target]) -> list[Surface]:
     """Under the one rigid motion that brings each near its own target."""
-    for _ in range(2 * ROUNDS):
+    for _ in range(2 * ICP_ITERATIONS):
         pulls, weights = map(np.vstack, zip(*map(Target.pulls, targets, moving), strict=True))
         points = np.vstack([one.points for one in moving])
         points, pulls = (np.repeat(rows, weights[:, 0], 0) for rows in (points, pulls))
@@ -92,8 +92,8 @@ class Template:
         laplacian = sparse.diags_array(around.sum(1)) - around
         ends = around.nonzero()
         edge = np.linalg.norm(self.surface.points[ends[0]] - self.surface.points[ends[1]], axis=1).mean()
-        widest = max(WIDEST * radius(self.surface.points) / edge, 1)
-        reaches = np.geomspace(widest, NARROWEST, round(np.log2(widest)) + 3)
+        widest = max(FIRST_KERNEL_WIDTH * radius(self.surface.points) / edge, 1)
+        reaches = np.geomspace(widest, LAST_KERNEL_WIDTH, round(np.log2(widest)) + 3)
         return [splu((sparse.eye_array(around.shape[0]) + reach**2 * laplacian).tocsc()) for reach in reaches]
 
     def fitted(self, start: Surface, target: Target) -> Surface:
@@ -101,16 +101,16 @@ class Template:
         cells, moving = self.surface.cells, centred([start], [target])[0]
         rest = moving.points
         design = np.c_[(rest - rest.mean(0)) / radius(rest), np.ones(len(rest))]
-        for _ in range(ROUNDS + 1):
+        for _ in range(ICP_ITERATIONS + 1):
             pulls, weights = target.pulls(moving)
             gram = design.T @ (weights * design) + 0.01 * weights.sum() * np.eye(design.shape[1])
             moving = Surface(rest + design @ np.linalg.solve(gram, design.T @ (weights * (pulls - rest))), cells)
         rest = moving.points
         for smoother in self._smoothers:
-            for _ in range(ROUNDS):
+            for _ in range(ICP_ITERATIONS):
                 pulls = target.pulls(moving)[0]
                 moving = Surface(rest + smoother.solve(pulls - rest), cells)
-            rest = rest + SETTLING * (moving.points - rest)
+            rest = rest + KEPT_DEFORMATION * (moving.points - rest)
         return Surface(target.surface.nearest(moving.points).points, cells)
 
 

@@ -14,20 +14,20 @@ from modelgraph.shape.outlines import links, traced
 from modelgraph.shape.rasterising import Region
 from modelgraph.shape.surfaces import Surface
 
-SPECK = 0.03  # of the largest piece's length or area: smaller islands and holes are noise
-STRAY = 0.3  # radii from the rest, beyond which an extra piece is not part of a structure
-FIRM = 0.75  # of a voxel's own value survives the smoothing, so that thin parts stay
-FINEST = 160  # steps of marching cubes along a region's longest side
+SMALLEST_PIECE = 0.03  # of the largest piece's length or area: smaller islands and holes are noise
+STRAY_DISTANCE = 0.3  # radii from the rest, beyond which an extra piece is not part of a structure
+CENTRE_WEIGHT = 0.75  # of a voxel's own value survives the smoothing, so that thin parts stay
+MOST_MARCHING_STEPS = 160  # steps of marching cubes along a region's longest side
 
 
 def boundary(region: Region, affine: Array) -> Surface:
     """In the world, facing outward. The region must not be empty."""
     from skimage import measure
 
-    step = 1 if region.inside.ndim == 2 else math.ceil(max(region.inside.shape) / FINEST)
+    step = 1 if region.inside.ndim == 2 else math.ceil(max(region.inside.shape) / MOST_MARCHING_STEPS)
     steps = np.maximum(np.round(step * (sizes := np.linalg.norm(affine[:-1, :-1], axis=0)).min() / sizes), 1)[::-1]
     field = np.pad(region.inside, 2 * step).astype(np.float32)
-    field = np.clip(gaussian_filter(field, 0.7 * steps), FIRM * field, 1 - FIRM * (1 - field))
+    field = np.clip(gaussian_filter(field, 0.7 * steps), CENTRE_WEIGHT * field, 1 - CENTRE_WEIGHT * (1 - field))
     if (coarse := field[tuple(slice(None, None, int(n)) for n in steps)]).max() < 0.5:
         coarse, steps = field, np.ones(field.ndim)
     if field.ndim == 2:
@@ -42,7 +42,7 @@ def boundary(region: Region, affine: Array) -> Surface:
 def without_specks(surface: Surface) -> Surface:
     piece = pieces(surface)[surface.cells[:, 0]]
     sizes = np.bincount(piece, surface.sizes)
-    return _used(surface.points, surface.cells[sizes[piece] >= SPECK * sizes.max()])
+    return _used(surface.points, surface.cells[sizes[piece] >= SMALLEST_PIECE * sizes.max()])
 
 
 def without_strays(surface: Surface, template: Surface) -> Surface:
@@ -52,7 +52,7 @@ def without_strays(surface: Surface, template: Surface) -> Surface:
     if len(ranked) <= count:
         return surface
     main = _used(surface.points, surface.cells[np.isin(piece[surface.cells[:, 0]], ranked[:count])])
-    near = piece[main.nearest(surface.points, 1).distances < STRAY * main.moments[1]]
+    near = piece[main.nearest(surface.points, 1).distances < STRAY_DISTANCE * main.moments[1]]
     return _used(surface.points, surface.cells[np.isin(piece[surface.cells[:, 0]], near)])
 
 

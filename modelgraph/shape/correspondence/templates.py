@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from modelgraph.arrays import Array, spaced_indices
-from modelgraph.parallel.threads import spread
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.correspondence.registration import Target, Template, aligned, centred
 from modelgraph.shape.correspondence.remeshing import remeshed, topology
-from modelgraph.shape.pose import MIRROR, align_all
+from modelgraph.shape.pose import MIRROR, generalised_procrustes
 from modelgraph.shape.surfaces import Surface
 
-SURVEYED = 16  # cases of each structure that shape its template
+TEMPLATE_CASES = 16  # cases of each structure that shape its template
 
 Case = Mapping[str, Surface]
 """The structures that one case shows, by name."""
 
 
-def surveyed(count: int) -> Array:
-    return spaced_indices(count, SURVEYED)
+def template_cases(count: int) -> Array:
+    return spaced_indices(count, TEMPLATE_CASES)
 
 
 def typical(surfaces: Sequence[Surface]) -> Surface:
@@ -53,7 +53,7 @@ def learn_templates(
         fits = {name: corresponding(first, {name: surface})[name] for name, surface in case.items()}
         return joined(first, fits)
 
-    mean = align_all(np.array(spread(points, cases)))[0]
+    mean = generalised_procrustes(np.array(thread_map(points, cases)))[0]
     means = np.split(mean, np.cumsum([len(one.surface.points) for one in first.values()])[:-1])
     examples = {name: Surface(own, first[name].surface.cells) for name, own in zip(first, means, strict=True)}
     return _templates(examples, counts, twins)
