@@ -69,7 +69,7 @@ def test_the_tape_runs_and_differentiates_every_operation():
     np.testing.assert_allclose(values[slots], np.concatenate(expected), atol=1e-12)
 
     mean, root = random.normal(size=len(slots)), random.normal(size=(len(slots),) * 2)
-    terms = packed([GaussianTerm(slots, mean, root @ root.T)]), packed([Quadratic(given, 0 * x, np.full(23, 3.0))])
+    terms = packed([GaussianTerm(slots, mean, root @ root.T)]), packed([GaussianTerm(given, 0 * x, np.full(23, 3.0))])
 
     def by_hand(x):
         return (((recording.run(given, x)[slots] - mean) @ root) ** 2).sum() / 2 + 1.5 * x @ x
