@@ -8,7 +8,6 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.data.dataset import subjects_of
-from modelgraph.io.archive import stored
 from modelgraph.solve.parts import SourceModel
 from modelgraph.spec import Graph
 from modelgraph.uncertainty.calibration import COVERAGE, Calibration, conformal, radius95
@@ -22,7 +21,6 @@ OPTIMISM = 3  # over the count of cases: held-out ones still shape the training 
 POOLED = 6  # cases' worth of the whole source's variance in each landmark's
 
 
-@stored("outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """Of one held-out fit, by source."""

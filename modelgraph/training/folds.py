@@ -1,6 +1,5 @@
 """Training cases to rehearse on, each with a fitter none of whose parts has seen it."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.compiler.plan import Odds, Plan
-from modelgraph.data.dataset import Dataset, subjects_of
+from modelgraph.data.dataset import Dataset
 from modelgraph.parallel.threads import thread_map
 from modelgraph.progress import track
 from modelgraph.shape.pose import unplace
@@ -87,16 +86,6 @@ class Folds:
     def cases(self) -> list[str]:
         """Those with an image."""
         return [case for case in self._fold_of if any(case in row_of for row_of in self._rows.values())]
-
-    def from_few_folds(self, count: int) -> list[str]:
-        """Every fold needs connections and solvers of its own. No subject comes twice before all have come."""
-        cases = [self.cases[i] for i in np.random.default_rng(self.plan.graph.seed).permutation(len(self.cases))]
-        taken: Counter[str] = Counter()
-        places = {}
-        for case, subject in zip(cases, subjects_of(self.plan.graph, cases), strict=True):
-            places[case] = taken[subject], self._fold_of[case]
-            taken[subject] += 1
-        return sorted(cases, key=places.__getitem__)[:count]
 
     def connections(self, *without: int | None) -> list[dict[str, Connection]]:
         """Trained without each of these folds; None leaves out none."""

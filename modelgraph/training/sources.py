@@ -96,22 +96,6 @@ class SourceTraining:
     def _content(self) -> str:
         return digest(self.images, self.points, self.folds, self.graph.start, self.graph.seed)
 
-    @property
-    def key(self) -> str:
-        """Of all that its nodes learn from, but not of their weights."""
-        nodes = [
-            (
-                key,
-                self.anatomies[key].indices,
-                self.shown[key],
-                node.shape,
-                node.mirror_of,
-                self.graph.appearance_of(node),
-            )
-            for key, node in sorted(self.nodes.items())
-        ]
-        return digest(self._content, self.cases, nodes)
-
     @cached_property
     def start(self) -> Learned:
         if not self.images or self.graph.start == "mean":

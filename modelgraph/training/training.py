@@ -67,7 +67,7 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
         groups = resolve_groups(graph)
         Measures(graph, parts.layout, groups)  # for their faults, before the long part
         folds = Folds(plan, parts, truth, sources, dataset)
-        settled, outcomes = rehearse(folds, store)
+        settled, outcomes = rehearse(folds)
         models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}
         parts = replace(parts, connections=folds.connections(None)[0]).with_appearances(models)
         calibrations = calibrate(graph, parts.sources, outcomes)
