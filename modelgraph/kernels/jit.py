@@ -9,23 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FOUNDATIONS = (__file__, str(Path(__file__).with_name("lanes.py")))
-
-
-class _Cache(FunctionCache):
-    """numba readies its whole compiler before it loads any machine code, which takes a sixth of a short run.
-
-    A kernel needs none of that, as it does not use numba's runtime.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
 
 
 @cache
@@ -60,5 +48,5 @@ def kernel(function: F, **options: bool) -> F:
     )
     compiled = jit(function)
     with suppress(RuntimeError):  # with no writable folder at all, each run compiles anew
-        compiled._cache = _Cache(function)
+        compiled.enable_caching()
     return cast(F, compiled)
