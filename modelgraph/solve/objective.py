@@ -1,12 +1,11 @@
 """A problem's compiled objective, and its minimum for one case at one scale."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import typeof
 
 from modelgraph.appearance.mirror import Mirrored
 from modelgraph.appearance.protocol import Evidence
@@ -51,7 +50,6 @@ class Objective:
         self.lowered, self.priors = lowered, packed(lowered.priors)
         self._usual: dict[int, tuple[list[Array], kernels.Terms]] = {}
         self._packed: dict[tuple[str, ...], Textures] = {}
-        self.textured: Callable[..., float] = self._bind
         self._solvers: dict[tuple[int, bytes], Solver] = {}
 
     def usual(self, scale: int) -> tuple[list[Array], kernels.Terms]:
@@ -77,11 +75,6 @@ class Objective:
             if isinstance(model, Texture):
                 found[term.node] = model
         return found
-
-    def _bind(self, *arguments: Any) -> float:
-        """The arguments' types never change, and working them out at every call costs a twentieth of a fit."""
-        self.textured = textured_objective.compile(tuple(map(typeof, arguments)))  # type: ignore[attr-defined]
-        return self.textured(*arguments)
 
     def packed_textures(self, names: tuple[str, ...]) -> Textures:
         if (found := self._packed.get(names)) is None:
@@ -167,7 +160,7 @@ class Energy:
         terms = lowered.recording.operations, self._priors, self._evidence, lowered.variables
         arguments = (*terms, np.ascontiguousarray(x, float), self.values, self._adjoint, self._scratch, gradient)
         if self._textured:
-            energy = self.objective.textured(*arguments, *self._textured)
+            energy = textured_objective(*arguments, *self._textured)
         else:
             energy = kernels.objective(*arguments)
         for weight, appearance, view, slots in self._plugged:
