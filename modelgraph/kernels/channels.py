@@ -25,19 +25,6 @@ def halve(image: Array, out: Array) -> None:
 
 
 @kernel
-def quarter(image: Array, sums: Array, out: Array) -> None:
-    """The mean of each 4×4 block of bytes, with no stop at half the size. `sums` is a row of uint16."""
-    for y in range(out.shape[0]):
-        a, b, c, d, row = image[4 * y], image[4 * y + 1], image[4 * y + 2], image[4 * y + 3], out[y]
-        for x in range(len(sums)):
-            sums[x] = a[x] + b[x] + c[x] + d[x]
-        for x in range(len(row)):
-            row[x] = np.float32(
-                np.int32(sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3])
-            ) / np.float32(16)
-
-
-@kernel
 def gaussian_taps(first: float, step: float, sigma: float, starts: Array, taps: Array) -> None:
     """For each centre first + j·step: where its weights start, and the weights, which sum to 1."""
     for j in range(len(starts)):

@@ -53,10 +53,7 @@ def octave(view: View, number: int) -> Array:
 
     def make() -> Array:
         out = np.empty([side >> number for side in view.pixels.shape], np.float32)
-        if number == 2 and view.pixels.dtype == np.uint8:
-            channels.quarter(view.pixels, np.empty(4 * out.shape[1], np.uint16), out)
-        else:
-            channels.halve(octave(view, number - 1), out)
+        channels.halve(octave(view, number - 1), out)
         return frozen(out)
 
     return view.remember(("octave", number), make) if number else view.pixels
