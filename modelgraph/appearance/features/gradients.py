@@ -22,9 +22,6 @@ SHARING = 2  # scales that read one level, as the finer ones hardly miss its sha
 SMALLEST_CELL = 3  # pixels
 SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
 
-# Freeing one large block makes glibc keep its heap from then on. Else every fit faults its levels in anew.
-np.empty(30 * 2**20, np.uint8)
-
 
 class Level(NamedTuple):
     maps: Array
