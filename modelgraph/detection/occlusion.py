@@ -108,9 +108,11 @@ class Atlas:
         hidden = (np.isnan(raw[0]) & self.framed).reshape(self.counts)
         if not (seeds.any() or hidden.any()):
             return None, likeness
+        from scipy import ndimage
+
         if seeds.any():
             hidden |= self._grown(seeds, standard.reshape(2, *self.counts))
-        clearance = np.where(hidden, -0.5, _distances(hidden) - 0.75)
+        clearance = np.where(hidden, -0.5, ndimage.distance_transform_edt(~hidden) - 0.75)
         return Visibility(self.corner, self.patch, clearance * self.patch), likeness
 
     def _grown(self, seeds: Array, standard: Array) -> Array:
@@ -126,15 +128,6 @@ class Atlas:
             regions = ndimage.label(alike)[0]
             hidden |= np.isin(regions, regions[alike & (labels == label)])
         return hidden | ndimage.binary_closing(hidden)
-
-
-def _distances(places: Array) -> Array:
-    """From each patch to the nearest of these. Importing SciPy's transform would cost far more than this does."""
-    squares = np.where(places, 0, np.inf)
-    for count in places.shape[::-1]:
-        steps = np.arange(count)
-        squares = np.moveaxis((squares[..., None, :] + (steps[:, None] - steps) ** 2).min(-1), -1, 0)
-    return np.sqrt(squares)
 
 
 def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:

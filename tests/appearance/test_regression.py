@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
 import modelgraph
 from modelgraph.appearance.regression.probes import Probing
 from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
-from modelgraph.detection.occlusion import _distances
 from modelgraph.io.migrations import migrated
 from modelgraph.kernels import lapack, regression
 from modelgraph.shape.model import train_shape
@@ -70,12 +68,6 @@ def test_lapack_agrees_with_numpy_and_refuses_what_is_not_positive():
     np.testing.assert_allclose(np.tril(lapack.factorised(matrix.copy())), np.linalg.cholesky(matrix))
     with pytest.raises(np.linalg.LinAlgError):
         lapack.factorised(-matrix)
-
-
-@pytest.mark.parametrize("counts", [(9, 14), (5, 7, 6)])
-def test_distances_to_hidden_patches_are_scipys(counts):
-    hidden = np.random.default_rng(4).random(counts) < 0.05
-    np.testing.assert_allclose(_distances(hidden), ndimage.distance_transform_edt(~hidden))
 
 
 def test_touching_points_keep_their_gap_and_a_far_one_stays_free():
