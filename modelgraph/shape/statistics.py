@@ -51,15 +51,6 @@ def smooth_fields(points: Array, size: float) -> Array:
     return np.kron(fields * np.sqrt(1 - WHITE_SHARE), np.eye(points.shape[1]))
 
 
-def _projected(known: Array, held: Array) -> tuple[Array, Array]:
-    """The variances of `pca(known)` and `held` along its modes, sooner, from the smaller Gram matrix."""
-    wide = len(known) < known.shape[1]
-    squares, vectors = np.linalg.eigh(known @ known.T if wide else known.T @ known)
-    kept = np.flatnonzero(squares > max(1e-12 * squares.max(initial=0), 1e-18))[::-1]
-    squares, vectors = squares[kept], vectors[:, kept]
-    return squares / max(len(known) - 1, 1), held @ (known.T @ vectors / np.sqrt(squares) if wide else vectors)
-
-
 def residual_variance(samples: Array, folds: Array, modes: float | str = "all") -> float:
     """The σ² under which held-out samples are likeliest, as principal modes plus σ² in every direction."""
     total = float(samples.var(0).mean()) + 1e-12
@@ -68,9 +59,9 @@ def residual_variance(samples: Array, folds: Array, modes: float | str = "all") 
     for fold in np.unique(folds) if len(np.unique(folds)) > 1 else ():
         known, held = samples[folds != fold], samples[folds == fold]
         known, held = known - known.mean(0), held - known.mean(0)
-        variances, coefficients = _projected(known, held)
+        axes, variances = pca(known)
         count = mode_count(variances, modes)
-        along = (coefficients[:, :count] ** 2).sum(0)
+        along = ((held @ axes[:count].T) ** 2).sum(0)
         spread, rest = variances[:count] + trials, samples.shape[1] - count
         cost += (along / spread + len(held) * np.log(spread)).sum(1)
         cost += max((held**2).sum() - along.sum(), 0) / trials[:, 0] + len(held) * rest * np.log(trials[:, 0])
