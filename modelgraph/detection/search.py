@@ -43,7 +43,6 @@ class _Pyramid:
     zooms: Array
     level: Callable[[int], Any]
     cells: Array
-    rooted: bool
 
     def windows(self, poses: Array) -> Array:
         """The template's features at each pose in the world."""
@@ -53,7 +52,7 @@ class _Pyramid:
             index, seen = int(nearest[run[0]]), poses[run]
             seen[:, SCALE] -= self.zooms[index]
             centres = seen[:, None, :dimension] * math.exp(-self.zooms[index])
-            parts.append(sight(dimension).sample(self.level(index), centres, seen, self.cells, self.rooted)[:, 0])
+            parts.append(sight(dimension).sample(self.level(index), centres, seen, self.cells)[:, 0])
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
@@ -73,7 +72,6 @@ class Search:
     """How far from its usual pose the anatomy lies in training, at most, in model space."""
     weights: Array
     """From a window's features and 1 to: a score for each of `TURNS`, the pose that corrects it, and its handedness."""
-    rooted: bool = True
 
     def find(self, image: Image, memo: dict[Any, Any]) -> Found:
         return self.best(image, self.pyramid(image, memo))
@@ -93,7 +91,7 @@ class Search:
             placement, bounds = np.append(np.zeros(SCALE), zooms[index]), image.bounds * math.exp(-zooms[index])
             return sight(dimension).even_level(View(image, placement, bounds, memo=memo), self.cell)
 
-        return _Pyramid(zooms, level, self.cells, self.rooted)
+        return _Pyramid(zooms, level, self.cells)
 
     def lattice(self, image: Image, zooms: Array) -> Array:
         """Upright poses a cell apart, with most of the anatomy inside the image."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
-from modelgraph.io.migrations import migrated
+from modelgraph.io.migrations import OLDEST_VERSION, migrated
 from modelgraph.io.npy import read_npy
 from modelgraph.io.text import reading
 
@@ -121,6 +121,8 @@ def _header(path: Path, archive: zipfile.ZipFile) -> bytes:
     text = _json_bytes(archive, "header.json")
     if (found := re.search(rb'"format_version":\s*(\d{1,9})', text)) and int(found[1]) > FORMAT_VERSION:
         raise InputError(f"{path}: has format version {int(found[1])}, from a newer modelgraph. Upgrade to open it.")
+    if found and int(found[1]) < OLDEST_VERSION:
+        raise InputError(f"{path}: has format version {int(found[1])}, which no release wrote. Train the model again.")
     return text
 
 

@@ -9,10 +9,8 @@ from modelgraph.kernels.lanes import load, reverse, root, splat, store, total
 
 
 @kernel
-def describe(
-    maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, rooted: bool, twice: Array, out: Array
-) -> None:
-    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, perhaps `rooted`, of unit length.
+def describe(maps: Array, to_map: Array, centres: Array, poses: Array, cells: Array, twice: Array, out: Array) -> None:
+    """out[s, p] = the channels at `cells` round `centres[s, p]`, bilinear, as square roots, of unit length.
 
     The cells and the orientations are turned and scaled by `poses[s]`. `to_map` is a 2×3 similarity into the
     map's pixels, and may reflect. Off the map there is no gradient. `twice` is scratch space: each cell's
@@ -44,8 +42,7 @@ def describe(
             first, energy = (s * centres.shape[1] + p) * len(cells) * n, splat(0)
             for c in range(len(cells)):
                 near = load(twice, 2 * c * n + whole)
-                cell = near + part * (load(twice, 2 * c * n + whole + 1) - near)
-                cell = root(cell) if rooted else cell
+                cell = root(near + part * (load(twice, 2 * c * n + whole + 1) - near))
                 store(out, first + c * n, cell)
                 energy = energy + cell * cell
             scale = splat(1 / math.sqrt(total(energy) + 1e-12))

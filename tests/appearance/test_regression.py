@@ -7,7 +7,6 @@ import modelgraph
 from modelgraph.appearance.regression.probes import Probing
 from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
-from modelgraph.io.migrations import migrated
 from modelgraph.kernels import lapack, regression
 from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import translation
@@ -80,11 +79,3 @@ def test_touching_points_keep_their_gap_and_a_far_one_stays_free():
     seen = deviations @ gap.T
     np.testing.assert_allclose(gap @ covariance @ gap.T, GAP_VARIANCE_FACTOR * seen.T @ seen / 200, atol=1e-9)
     np.testing.assert_allclose(covariance[4:], np.eye(6)[4:], atol=1e-9)
-
-
-def test_a_version_1_volume_probe_gets_the_cube_of_cells():
-    from modelgraph.appearance.features.voxels import GRID, SIZE
-
-    fields = migrated("probes", {"usual": np.zeros((2, SIZE)), "reduction": np.zeros((2, SIZE, 24))}, 1)
-    np.testing.assert_array_equal(fields["grid"], GRID)
-    assert fields["reduction"].shape == (2, 24, SIZE) and not fields["rooted"]

@@ -33,7 +33,7 @@ def test_a_descriptor_equals_one_made_with_scipy():
     values = ndimage.gaussian_filter(random.normal(0, 9, (20, 22, 24)), 1).astype(np.float32)
     pose, centre, cell = np.array([0, 0, 0, 0.3, -0.2, 0.5, 0.1]), np.array([12.3, 3.1, 9.6]), 3.0
     level = voxels.Level(values, np.eye(4), cell, np.array([0.2, 1.1]))
-    found = voxels.sample(level, centre[None, None], pose[None], voxels.GRID * cell, False)[0, 0]
+    found = voxels.sample(level, centre[None, None], pose[None], voxels.GRID * cell)[0, 0]
 
     lattice = (np.moveaxis(np.indices((8, 8, 8))[::-1], 0, -1).reshape(-1, 3) - 3.5) * cell / 2
     places = centre + np.exp(0.1) * Rotation.from_rotvec(pose[3:6]).apply(lattice)
@@ -46,7 +46,7 @@ def test_a_descriptor_equals_one_made_with_scipy():
     weights = np.einsum("i,j,k", *[[1, 2, 1]] * 3)
     groups = [np.array([ndimage.correlate(one, weights)[1::2, 1::2, 1::2] for one in g]) for g in (signed, tones)]
     expected = np.concatenate([share * g / np.linalg.norm(g) for share, g in zip((0.8, 0.6), groups, strict=True)])
-    assert np.allclose(found, np.moveaxis(expected, 0, -1).ravel(), atol=5e-4)
+    assert np.allclose(found**2 * expected.sum(), np.moveaxis(expected, 0, -1).ravel(), atol=5e-4)
 
 
 def test_a_level_is_scipys_gaussian_blur():

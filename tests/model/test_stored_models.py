@@ -16,7 +16,7 @@ from modelgraph.io.archive import FORMAT_VERSION
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 def test_a_stored_model_reproduces_its_result(version, tmp_path):
     expected = json.loads((STORED / f"version{version}.json").read_text())
     modelgraph.load_model(STORED / f"version{version}.mgmodel").save(tmp_path / "again")

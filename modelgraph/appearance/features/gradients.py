@@ -30,18 +30,16 @@ class Level(NamedTuple):
     """From model space to a column and row."""
 
 
-def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID, rooted: bool = True) -> Array:
+def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID) -> Array:
     """(starts, probes, features) round `centres` (starts, probes, 2), turned and scaled by each start's pose."""
     level = view.remember(("level", cell), lambda: make_level(view, cell, (np.abs(grid).max() + 1) * cell))
-    return sample(level, centres, poses, grid * cell, rooted)
+    return sample(level, centres, poses, grid * cell)
 
 
-def sample(level: Level, centres: Array, poses: Array, cells: Array, rooted: bool) -> Array:
+def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
     out = np.empty((*centres.shape[:2], len(cells) * ORIENTATIONS), np.float32)
     centres, poses = np.ascontiguousarray(centres), np.ascontiguousarray(poses)
-    descriptors.describe(
-        *level, centres, poses, cells, rooted, np.empty((len(cells), 2 * ORIENTATIONS), np.float32), out
-    )
+    descriptors.describe(*level, centres, poses, cells, np.empty((len(cells), 2 * ORIENTATIONS), np.float32), out)
     return out
 
 

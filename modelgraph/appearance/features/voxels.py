@@ -33,7 +33,7 @@ class Level(NamedTuple):
     """The mean and deviation that standardise it. Zeros make each descriptor use its own."""
 
 
-def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID, rooted: bool = True) -> Array:
+def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID) -> Array:
     """(starts, probes, features) round `centres` (starts, probes, 3), turned and scaled by each start's pose."""
     # Only the latest level is kept, as a fine one can be as large as the scan.
     if "level" not in view.memo or view.memo["level"].cell != cell:
@@ -41,10 +41,10 @@ def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array 
         view.memo["level"] = make_level(view, cell, 2 * cell)._replace(
             tones=view.remember("tones", lambda: tones(view))
         )
-    return sample(view.memo["level"], centres, poses, grid * cell, rooted)
+    return sample(view.memo["level"], centres, poses, grid * cell)
 
 
-def sample(level: Level, centres: Array, poses: Array, cells: Array, rooted: bool) -> Array:
+def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
     """`cells` are a full grid, a cell apart. It is read twice as finely, in the pose's frame, and x runs fastest."""
     sides = 2 * np.round(np.ptp(cells, axis=0) / level.cell).astype(int) + 4
     turns = np.zeros((len(poses), POSE))
@@ -57,7 +57,7 @@ def sample(level: Level, centres: Array, poses: Array, cells: Array, rooted: boo
     work = np.zeros((3, voxels.CHANNELS * sides.prod()), np.float32)
     size = np.array(level.values.shape[::-1])
     voxels.describe(level.values.ravel(), size, np.ascontiguousarray(starts), axes, sides, level.tones, work, out)
-    return np.sqrt(out / (out.sum(-1, keepdims=True) + 1e-12)) if rooted else out
+    return np.sqrt(out / (out.sum(-1, keepdims=True) + 1e-12))
 
 
 def tones(view: View) -> Array:

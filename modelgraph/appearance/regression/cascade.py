@@ -51,12 +51,10 @@ class Probes:
     """The mean and the standard deviation of each probe's match with its pattern."""
     grid: Array
     """Where a descriptor reads them, in cell sizes."""
-    rooted: bool = True
-    """Whether descriptors are square roots, which keeps one strong edge from drowning the rest."""
 
     def describe(self, view: View, points: Array, parameters: Array) -> Array:
         centres = points.take(self.landmarks, 1)
-        return sight(points.shape[-1]).describe(view, self.cell, centres, parameters, self.grid, self.rooted)
+        return sight(points.shape[-1]).describe(view, self.cell, centres, parameters, self.grid)
 
     @cached_property
     def pattern(self) -> Array:
