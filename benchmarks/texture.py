@@ -22,9 +22,9 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.texture import REACH
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.shape.pose import matrix
+from modelgraph.solve.energy import Energy
+from modelgraph.solve.fit import Case
 from modelgraph.solve.fitter import Fitter
-from modelgraph.solve.objective import Energy
-from modelgraph.solve.placing import Inputs
 
 AGREEMENT = 1e-3  # rounding moves a few samples into the next bin
 
@@ -89,20 +89,20 @@ def on_files(graph, train, test):
     return model, load_dataset(model.graph, read_case_list(test)[:5])
 
 
-def disagreement(compiled, plain, inputs):
+def disagreement(compiled, plain, case):
     """The largest relative difference of the two objectives, at the start and at random points round it."""
     energies = []
     for fitter in (compiled, plain):
-        fit, at = fitter.begin(inputs), fitter.rounds[0]
-        energies.append(Energy(next(fitter.active(at)), fit.case, fit.state, {}, 0, fitter.odds[at]))
+        step, weights = next(iter(fitter.schedule.items()))
+        energies.append(Energy(next(fitter.active(step)), fitter.start(case), 0, weights))
     start, steps = energies[0].start, energies[0].steps
     points = [start, *(start + steps * np.random.default_rng(0).normal(size=(20, len(start))))]
     return max(abs(energies[0](x) / energies[1](x) - 1) for x in points)
 
 
-def seconds(fitter, inputs):
+def seconds(fitter, case):
     began = time.process_time()
-    fitter.run(inputs)
+    fitter.run(case)
     return time.process_time() - began
 
 
@@ -115,14 +115,14 @@ def main():
         parser.error("a graph needs --train and --test")
     model, dataset = on_files(given.graph, given.train, given.test) if given.graph else on_phantoms()
     ((source, data),) = dataset.sources.items()
-    cases = [Inputs({source: case.image}) for case in data.cases.values()]
+    cases = [Case({source: case.image}) for case in data.cases.values()]
     nodes = {name: replace(node, appearance=InNumPy(node.appearance)) for name, node in model.parts.nodes.items()}
-    fitters = model.fitter, Fitter(model.plan, replace(model.parts, nodes=nodes), model.trained.settled)
+    fitters = model.fitter, Fitter(model.plan, replace(model.parts, nodes=nodes), model.trained.weights)
     with serial_blas():
-        worst = max(disagreement(*fitters, inputs) for inputs in cases)
+        worst = max(disagreement(*fitters, case) for case in cases)
         if not worst < AGREEMENT:
             raise SystemExit(f"The objectives differ by {worst:.1e} of their value.")
-        rounds = [[[seconds(fitter, inputs) for fitter in fitters] for inputs in cases] for _ in range(4)]
+        rounds = [[[seconds(fitter, case) for fitter in fitters] for case in cases] for _ in range(4)]
     compiled, plain = 1e3 * np.median(rounds[1:], axis=0).mean(0)  # the first round warms up
     samples = sum(node.appearance.warp.shape[2] for node in model.parts.nodes.values())
     print(f"{model.graph.name}: {samples:,} samples, {len(cases)} images; the objectives agree to {worst:.0e}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
@@ -10,6 +10,7 @@ from modelgraph.io.archive import stored
 from modelgraph.shape.model import ShapeModel
 
 FOLDS = 5
+T = TypeVar("T", covariant=True)
 
 
 class Evidence(NamedTuple):
@@ -17,13 +18,14 @@ class Evidence(NamedTuple):
 
     target: Array
     precision: Array | None = None
-    """(size, size), if it is not the model's usual one at this scale."""
+    """(size, size), if it is not the model's nominal one at this scale."""
     support: Array | None = None
     """For each landmark, from 0 (the image does not show it) to 1 (it looks as in training)."""
     match: float | None = None
-    """How much the image there looks as in training: more is better, at best in standard deviations from the usual."""
+    """How much the image there looks as in training: more is better, at best in standard deviations from the mean."""
 
 
+@runtime_checkable
 class Quadratic(Protocol):
     """A `@stored` dataclass whose evidence is a Gaussian."""
 
@@ -32,19 +34,23 @@ class Quadratic(Protocol):
         """How many scales it has. It is never asked for a later one."""
 
     def precision(self, scale: int) -> Array:
-        """The usual precision of its evidence."""
+        """The nominal precision of its evidence, with nothing hidden."""
 
     def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence: ...
 
 
+@runtime_checkable
 class Opaque(Protocol):
     """A `@stored` dataclass that gives only the value of its energy, at one scale."""
 
     @property
     def odds(self) -> float:
-        """The weight of half a squared Mahalanobis distance that is on a par with this energy."""
+        """Its reference weight: the one at which half a squared Mahalanobis distance counts as much as this energy."""
 
     def energy(self, view: View, parameters: Array) -> float: ...
+
+
+Appearance = Quadratic | Opaque
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +88,14 @@ class Examples:
 
 @stored("learned")
 @dataclass(frozen=True, eq=False)
-class Learned:
-    model: Any
-    held_out: Sequence[Any]
-    """For each fold, a model that has not seen it. These settle the weights and calibrate the uncertainty."""
+class Learned(Generic[T]):
+    model: T
+    held_out: Sequence[T]
+    """For each fold, a model that has not seen it. These tune the weights and calibrate the uncertainty."""
+
+    def without(self, fold: int | None) -> T:
+        return self.model if fold is None else self.held_out[fold]
 
 
-Trainer = Callable[[Scene, Sequence[Examples]], Sequence[Learned]]
+Trainer = Callable[[Scene, Sequence[Examples]], Sequence[Learned[Appearance]]]
 """Trains all the nodes of a source that use one model, so that they can share work on the pixels."""

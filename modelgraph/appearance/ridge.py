@@ -10,7 +10,7 @@ from modelgraph.arrays import Array
 from modelgraph.kernels.lapack import solved
 
 PENALTY_STEP = 2.5
-PENALTIES = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean diagonal
+PENALTY_RANGE = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mean diagonal
 
 
 class Ridge:
@@ -49,16 +49,16 @@ class Ridge:
 
     def best_penalty(self, penalty: float, scales: Array) -> float:
         """Walk downhill from `penalty` on the held-out error of two folds, with targets weighted by `scales`."""
-        judges = [fold for fold, own in enumerate(self.features) if len(own)][:2]
+        folds = [fold for fold, own in enumerate(self.features) if len(own)][:2]
 
         def error(trial: float) -> float:
-            misses = (self.features[fold] @ self._solution(trial, fold) - self.targets[fold] for fold in judges)
-            return sum(float(np.linalg.norm(miss * scales, axis=1).sum()) for miss in misses)
+            residuals = (self.features[fold] @ self._solution(trial, fold) - self.targets[fold] for fold in folds)
+            return sum(float(np.linalg.norm(residual * scales, axis=1).sum()) for residual in residuals)
 
         least = error(penalty)
         for factor in (PENALTY_STEP, 1 / PENALTY_STEP):
             start = penalty
-            while PENALTIES[0] < penalty * factor < PENALTIES[1] and (trial := error(penalty * factor)) < least:
+            while PENALTY_RANGE[0] < penalty * factor < PENALTY_RANGE[1] and (trial := error(penalty * factor)) < least:
                 penalty, least = penalty * factor, trial
             if penalty != start:
                 break

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from modelgraph.appearance.protocol import Examples, Learned, Scene
 from modelgraph.appearance.view import View
-from modelgraph.arrays import LINE, Array, aligned
+from modelgraph.arrays import LINE, Array
 from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels import texture as kernels
+from modelgraph.kernels.texture import Level
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.model import ShapeModel
-from modelgraph.shape.pose import MIRROR, radius
+from modelgraph.shape.pose import radius
 from modelgraph.shape.statistics import mode_count, pca
 
 SAMPLES = {2: 3000, 3: 8000}  # of a node with no `step`
@@ -26,17 +26,7 @@ MOST_SAMPLES = 1_000_000
 MOST_NUMBERS = 100_000_000  # in a warp
 BLUR = 0.5  # steps
 MARGIN = 0.5  # of the mean shape's error, for a node with no `margin`
-ODDS = 0.003  # where `alpha: auto` starts; a texture's energy lies in 0 to 1
-
-
-class Level(NamedTuple):
-    """The part of an image that a fit may look at, smoothed for one step between samples."""
-
-    quads: Array
-    size: Array
-    """Width, height and depth."""
-    to_level: Array
-    """(3, 4): from model space to a column, row and slice."""
+REFERENCE_WEIGHT = 0.003  # where `alpha: auto` starts; a texture's energy lies in 0 to 1
 
 
 @stored("texture")
@@ -52,11 +42,7 @@ class Texture:
 
     @property
     def odds(self) -> float:
-        return ODDS
-
-    def mirrored(self) -> "Texture":
-        """What `Mirrored(self)` sees, without a mirrored view."""
-        return replace(self, warp=self.warp * MIRROR[: self.warp.shape[1], None].astype(np.float32))
+        return REFERENCE_WEIGHT
 
     def level(self, view: View) -> Level:
         return view.remember(("texture", self.step), lambda: make_level(view, self.step))
@@ -66,46 +52,24 @@ class Texture:
         _, dimension, count = self.warp.shape
         quads, size, to_level = self.level(view)
         out, work = np.empty(count, np.float32), kernels.Work.of(count)
-        kernels.sample(self._packed.numbers, dimension, np.array(parameters), size, to_level, quads, work, out)
+        kernels.sample(self._packed.warp, dimension, np.array(parameters), size, to_level, quads, work, out)
         return out
 
     def energy(self, view: View, parameters: Array) -> float:
-        work = kernels.Work.of(self.warp.shape[2])
-        return kernels.dissimilarity(self._packed, packed_levels([self.level(view)]), 0, np.array(parameters), work)
+        level, work = view.remember(self, lambda: (self.level(view), kernels.Work.of(self.warp.shape[2])))
+        return kernels.dissimilarity(self._packed, level, np.ascontiguousarray(parameters), work)
 
     @cached_property
-    def _packed(self) -> kernels.Textures:
-        return packed_textures([self], [np.zeros(0, np.int64)])
+    def _packed(self) -> kernels.Packed:
+        _, dimension, count = self.warp.shape
+        basis, counts = np.pad(self.textures, ((0, (1 - len(self.textures)) % 3), (0, 0))), np.arange(count + 1)
+        arrays = kernels.padded(self.warp), kernels.padded(basis), (counts * np.log(counts.clip(1))).astype(np.float32)
+        return kernels.Packed(count, dimension, kernels.SIMILARITIES.index(self.similarity), bin_count(count), *arrays)
 
 
 def bin_count(samples: int) -> int:
     """Fewer for a small node, as a histogram of mostly empty cells measures only noise."""
     return min(max(math.isqrt(samples // 2), 4), kernels.BINS)
-
-
-def packed_textures(textures: Sequence[Texture], slots: Sequence[Array]) -> kernels.Textures:
-    """`slots` say where each one's parameters are on a tape."""
-    rows, parts, first_slot, first_number = [], [], 0, 0
-    for texture, own in zip(textures, slots, strict=True):
-        fields, dimension, count = texture.warp.shape
-        similarity = kernels.SIMILARITIES.index(texture.similarity)
-        basis = np.pad(texture.textures, ((0, (1 - len(texture.textures)) % 3), (0, 0)))
-        rows.append(
-            (count, dimension, fields - 1, len(basis) - 1, similarity, bin_count(count), first_slot, first_number)
-        )
-        parts += [kernels.padded(texture.warp), kernels.padded(basis)]
-        first_slot, first_number = first_slot + len(own), first_number + len(parts[-2]) + len(parts[-1])
-    table, numbers = np.array(rows, np.int64), np.concatenate(parts, out=aligned(first_number))
-    counts = np.arange(table[:, 0].max() + 1)
-    return kernels.Textures(table, np.concatenate(slots), numbers, (counts * np.log(counts.clip(1))).astype(np.float32))
-
-
-def packed_levels(levels: Sequence[Level]) -> kernels.Levels:
-    distinct = {id(level): level.quads for level in levels}
-    firsts = dict(zip(distinct, np.cumsum([0, *map(len, distinct.values())]), strict=False))
-    table = np.array([(*level.size, firsts[id(level)]) for level in levels], np.int64)
-    quads = np.concatenate(list(distinct.values())) if len(distinct) > 1 else levels[0].quads
-    return kernels.Levels(table, np.array([level.to_level for level in levels]), quads)
 
 
 def make_level(view: View, step: float) -> Level:
@@ -133,7 +97,7 @@ def make_level(view: View, step: float) -> Level:
     return Level(quads, np.append(size, [1] * (3 - dimension)).astype(np.int64), to_level)
 
 
-def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
+def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Texture]]:
     blanks = [_blank(scene, node) for node in nodes]
     samples = [np.empty((len(n.views), b.warp.shape[2]), np.float32) for n, b in zip(nodes, blanks, strict=True)]
 
@@ -143,7 +107,7 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
             for row in np.flatnonzero(node.views == index):
                 rows[row] = blank.sample(view, node.parameters[row])
 
-    def learn(index: int) -> Learned:
+    def learn(index: int) -> Learned[Texture]:
         folds, modes = scene.folds[nodes[index].views], nodes[index].settings.modes
         kept = [folds != fold for fold in range(-1, scene.folds.max() + 1)]
         full, *held_out = (replace(blanks[index], textures=_textures(samples[index][rows], modes)) for rows in kept)

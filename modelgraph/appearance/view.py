@@ -4,16 +4,35 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from modelgraph.appearance.visibility import Visibility
 from modelgraph.arrays import Array, frozen
 from modelgraph.io.image import Image
 from modelgraph.shape.pose import MIRROR, SCALE, matrix
 
 T = TypeVar("T")
+Memo = dict[Hashable, Any]
+"""Work on one image's pixels that several nodes share."""
+
+
+class Hidden(NamedTuple):
+    """How much of one node an image shows. All are from 0 to 1."""
+
+    cells: Array
+    """(probes, cells): how visible each is."""
+    weights: Array
+    """The weight that is left to each landmark's evidence."""
+    support: Array
+    """Whether each landmark itself is visible."""
+
+
+class Occlusion(Protocol):
+    def hides(self, landmarks: Array, cells: Array, cell: float, matches: Array) -> Hidden | None:
+        """Of a node whose probes read `cells` (probes, cells, d) of this size, and match by these z-scores."""
+
+    def mirrored(self) -> "Occlusion": ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +47,8 @@ class View:
     case: str | None = None
     files: dict[str, Any] = field(default_factory=dict)
     """What else the user gave for this case, by node: a heatmap's maps, say."""
-    memo: dict[Hashable, Any] = field(default_factory=dict)
-    visibility: Visibility | None = None
+    memo: Memo = field(default_factory=dict)
+    occlusion: Occlusion | None = None
     """None if nothing was found to hide the anatomy."""
 
     @cached_property
@@ -52,7 +71,6 @@ class View:
         return math.exp(self.placement[SCALE])
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work on the pixels that several nodes share."""
         if key not in self.memo:
             self.memo[key] = make()
         return self.memo[key]
@@ -66,8 +84,8 @@ class View:
 
         def make() -> View:
             bounds = np.sort(self.bounds * MIRROR[: self.image.dimension], 0)
-            visibility = self.visibility.mirrored() if self.visibility else None
-            return View(self.image.mirror(), self.placement * MIRROR, bounds, self.case, self.files, {}, visibility)
+            occlusion = self.occlusion.mirrored() if self.occlusion else None
+            return View(self.image.mirror(), self.placement * MIRROR, bounds, self.case, self.files, {}, occlusion)
 
         return self.remember("mirrored", make)
 

@@ -7,9 +7,10 @@ from typing import Literal
 
 from modelgraph.spec import Graph
 
-# What an `alpha: auto` stands for. Training settles the odds α / (1 − α) of each role, not of each node.
+# What an `alpha: auto` stands for. Training tunes the prior weight λ = α / (1 − α) of each role.
 Role = Literal["connection", "shape"]
-Odds = Mapping[str, float]
+PriorWeights = Mapping[str, float]
+"""Each role's λ."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class Factor:
     node: str
     setting: float | Role
 
-    def value(self, odds: Odds) -> float:
-        number = odds[self.setting] / (1 + odds[self.setting]) if isinstance(self.setting, str) else self.setting
+    def value(self, weights: PriorWeights) -> float:
+        number = weights[self.setting] / (1 + weights[self.setting]) if isinstance(self.setting, str) else self.setting
         if self.form == "1 − α":
             return 1 - number
         return 1 / (1 - number) if self.form == "1 / (1 − α)" else number
@@ -35,8 +36,8 @@ class Term:
     node: str
     factors: tuple[Factor, ...]
 
-    def weight(self, odds: Odds) -> float:
-        return prod((factor.value(odds) for factor in self.factors), start=1.0)
+    def weight(self, weights: PriorWeights) -> float:
+        return prod((factor.value(weights) for factor in self.factors), start=1.0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Problem:
 
     @property
     def roles(self) -> list[str]:
-        """The roles whose odds change this problem's minimum."""
+        """The roles whose λ changes this problem's minimum."""
         settings = (f.setting for term in self.terms for f in term.factors if f.form == "α")
         return sorted({setting for setting in settings if isinstance(setting, str)})
 

@@ -1,31 +1,16 @@
-"""`start: mean`: the anatomy's usual place in the image frame."""
+"""`start: mean`: the anatomy's mean pose in the image frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from modelgraph.appearance.view import Memo
 from modelgraph.arrays import Array
+from modelgraph.detection.protocol import Detection
 from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.shape.pose import SCALE, place
-
-
-class Found(NamedTuple):
-    placement: Array
-    """The pose from the source's model space to the world."""
-    score: float = 1.0
-    """How much the image there looks like the anatomy: about 1 if it does, and 0 if not."""
-    handedness: float = 0.0
-    """Toward 1 if it looks the right way round, and toward −1 if it looks mirrored."""
-    merit: float = 1.0
-    """The score, raised if the anatomy is where it usually is."""
-
-
-class Start(Protocol):
-    def find(self, image: Image, memo: dict[Any, Any]) -> Found:
-        """`memo` keeps work on the pixels for the views that follow."""
 
 
 def log_extent(image: Image) -> float:
@@ -40,11 +25,14 @@ class MeanStart:
     follows_extent: bool
     """Whether the anatomy is larger in a larger image, rather than of one size in the world."""
 
-    def find(self, image: Image, memo: dict[Any, Any]) -> Found:
+    def detect(self, image: Image, memo: Memo) -> list[Detection]:
+        return [Detection(self.placement(image))]
+
+    def placement(self, image: Image) -> Array:
         (low, high), pose = image.bounds, self.pose.copy()
         pose[: len(low)] = low + pose[: len(low)] * (high - low)
         pose[SCALE] += self.follows_extent * log_extent(image)
-        return Found(pose)
+        return pose
 
 
 def train_mean_start(images: Sequence[Image], poses: Array, mean: Array) -> MeanStart:
@@ -59,8 +47,6 @@ def train_mean_start(images: Sequence[Image], poses: Array, mean: Array) -> Mean
 
     def error(start: MeanStart) -> float:
         pairs = zip(images, poses, strict=True)
-        return sum(
-            np.abs(place(start.find(image, {}).placement, mean) - place(pose, mean)).sum() for image, pose in pairs
-        )
+        return sum(np.abs(place(start.placement(image), mean) - place(pose, mean)).sum() for image, pose in pairs)
 
     return fixed if error(fixed) < 0.99 * error(following) else following

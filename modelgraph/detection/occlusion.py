@@ -1,153 +1,66 @@
-"""Finding what hides the anatomy: implants, shields, labels, collimator edges and the image's own border.
+"""What a fit does about a suspected occluder. `occlusion_detector` only raises the suspicion.
 
-The atlas knows how bright and how rough each place round the anatomy usually is. An occluder is a patch that is far
-from that, together with the like patches that it touches.
+1. A node accepts the suspicion if its probes there also fail to match. Hidden cells are then imputed, and the hidden
+   landmarks' evidence is down-weighted.
+2. The coarse scales run twice, as an occluder also misleads the start.
+3. A structure far from its start can pass for an occluder, so a poor fit is restarted with nothing discounted.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from modelgraph.appearance.view import View
-from modelgraph.appearance.visibility import Visibility
-from modelgraph.arrays import Array, spaced, spaced_indices
-from modelgraph.io.archive import stored
-from modelgraph.kernels.patches import match_brightness, patch_statistics
-from modelgraph.parallel.threads import thread_map
+from modelgraph.appearance.view import Hidden
+from modelgraph.arrays import Array
 
-PATCHES = {2: 56, 3: 16}  # along the longest side
-SMALLEST_PATCH = 3  # pixels
-FLAT = 0.002  # roughness, as a share of the anatomy's contrast, below which all is alike
-ODD = 3.5  # the fewest standard deviations at which patches are suspect
-KEPT_CLEAN = 0.9  # share of training images in which nothing is to be found
-SPARSE = 400  # patches that are enough for a likeness
-MAX_CASES = 200
+OCCLUSION_RADIUS = 4.5  # cells from a hidden place within which a probe may see it
+FULL_WEIGHT_RADIUS = 1.8  # cells from it beyond which a landmark's prediction has its full weight
+EDGE_RAMP = (0.2, 0.6)  # cells from it at which a cell starts to count as visible, and over which it comes to
+LEAST_MISMATCH = 0.7  # standard deviations by which probes must fail to match before they count as hidden
+POOR_MATCH = 2  # standard deviations by which a node matches worse than usual, for a restart
+RESTART_SHARE = 0.2  # of the mismatch, the most that a restart may leave. One that only flees an occluder leaves more.
 
 
-@stored("atlas")
-@dataclass(frozen=True, eq=False)
-class Atlas:
+class OcclusionMap(NamedTuple):
+    """Which parts of model space one image may not show."""
+
     corner: Array
     patch: float
-    counts: Sequence[int]
-    core: Array
-    """Which patches lie among the landmarks, where brightness is compared."""
-    means: Array
-    """Of each patch's brightness and log roughness."""
-    deviations: Array
-    framed: Array
-    """Which patches nearly every training image has."""
-    threshold: float
+    clearance: Array
+    """On a grid of patches, the distance to the nearest hidden one; negative inside it."""
 
-    @cached_property
-    def _grid(self) -> tuple[Array, Array]:
-        dimension, side = len(self.counts), {2: 3, 3: 2}[len(self.counts)]
-        centres = np.indices(self.counts).reshape(dimension, -1).T * self.patch + self.corner
-        return centres, (np.indices((side,) * dimension).reshape(dimension, -1).T - (side - 1) / 2) * self.patch / side
+    def at(self, points: Array) -> Array:
+        """The clearance at points (..., d)."""
+        last = np.array(self.clearance.shape) - 1
+        indices = np.minimum(np.maximum((points - self.corner) / self.patch + 0.5, 0), last).astype(int)
+        return self.clearance[tuple(indices[..., axis] for axis in range(len(last)))]
 
-    @cached_property
-    def _core(self) -> Array:
-        """The core's centres, usual brightness and slack, a row each."""
-        return np.vstack([self._grid[0].T, self.means[0], 3 * self.deviations[0]])[:, self.core].copy()
+    def mirrored(self) -> "OcclusionMap":
+        corner = self.corner.copy()
+        corner[0] = -corner[0] - self.patch * (len(self.clearance) - 1)
+        return OcclusionMap(corner, self.patch, self.clearance[::-1])
 
-    @cached_property
-    def _sparse(self) -> Array:
-        return self._core.take(spaced_indices(self._core.shape[1], SPARSE), 1)
-
-    def measure(self, view: View, centres: Array | None = None) -> Array:
-        """(2, patches): the raw brightness and roughness, by default of every patch."""
-        dimension, centres = len(self.counts), self._grid[0] if centres is None else centres
-        to_index = np.zeros((3, dimension + 1))
-        to_index[:dimension] = view.to_index[:-1]
-        pixels, out = view.pixels, np.empty((2, len(centres)))
-        volume, turn = pixels[None] if dimension == 2 else pixels, to_index[:, :-1].T
-        patch_statistics(volume, to_index[:, -1].copy(), centres @ turn, self._grid[1] @ turn, out)
-        return out
-
-    def _matched(self, core: Array, known: Array) -> tuple[float, float, float]:
-        """The gain and offset to the atlas's units, which occluders do not sway; and the brightness's correlation."""
-        rows = core[0], core[1], known[-2], known[-1]
-        if (outside := np.isnan(core[0])).all():
-            return 1, 0, 0
-        seen, rough, usual, slack = (row[~outside] for row in rows) if outside.any() else rows
-        low, middle, high = np.sort(seen)[[len(seen) // 4, len(seen) // 2, 3 * len(seen) // 4]].tolist()
-        # What is flat or stands out may be an occluder or the anatomy itself, so each reading is tried.
-        textured, count = rough > 0, len(seen)
-        plain = textured & (np.abs(seen - middle) <= 3 * (high - low))
-        starts = [1.0 * kept for kept in (textured, plain) if count / 2 < np.count_nonzero(kept) < count]
-        return min(match_brightness(seen, usual, slack, weights) for weights in [np.ones(count), *starts])[1:]
-
-    def likeness(self, view: View) -> float:
-        """About as `inspect` gives it, from fewer patches and with no search for what is hidden."""
-        return self._matched(self.measure(view, self._sparse[:-2].T), self._sparse)[2]
-
-    def standardised(self, raw: Array) -> tuple[Array, float]:
-        """In the atlas's units, and the likeness."""
-        gain, offset, likeness = self._matched(raw.compress(self.core, 1), self._core)
-        return np.array([raw[0] * gain + offset, np.log(raw[1] * gain + FLAT)]), likeness
-
-    def oddness(self, standard: Array) -> Array:
-        """How many standard deviations off in brightness and too smooth the least odd of a block of patches is."""
-        scores = (standard - self.means) / self.deviations
-        odd = np.fmax(np.sqrt(scores[0] ** 2 + np.minimum(scores[1], 0) ** 2), 0).reshape(self.counts)
-        for axis in range(odd.ndim):
-            along = odd.swapaxes(0, axis)
-            along[1:-1] = np.minimum(np.minimum(along[:-2], along[2:]), along[1:-1])
-            along[0] = along[-1] = 0
-        return odd
-
-    def inspect(self, view: View) -> tuple[Visibility | None, float]:
-        """What is hidden, if anything is, and the correlation of the image's brightness with the usual."""
-        raw = self.measure(view)
-        if np.isnan(raw[0, self.core]).all():
-            return Visibility(self.corner, self.patch, np.full(self.counts, -self.patch)), 0.0
-        standard, likeness = self.standardised(raw)
-        seeds = self.oddness(standard) > self.threshold
-        hidden = (np.isnan(raw[0]) & self.framed).reshape(self.counts)
-        if not (seeds.any() or hidden.any()):
-            return None, likeness
-        from scipy import ndimage
-
-        if seeds.any():
-            hidden |= self._grown(seeds, standard.reshape(2, *self.counts))
-        clearance = np.where(hidden, -0.5, ndimage.distance_transform_edt(~hidden) - 0.75)
-        return Visibility(self.corner, self.patch, clearance * self.patch), likeness
-
-    def _grown(self, seeds: Array, standard: Array) -> Array:
-        """Each seed's region of like patches, which goes on where such patches would not be odd by themselves."""
-        from scipy import ndimage
-
-        hidden = ndimage.binary_dilation(seeds, np.ones((3,) * seeds.ndim))
-        labels, count = ndimage.label(seeds)
-        for label in np.argsort(-np.bincount(labels.ravel())[1:])[: min(count, 6)] + 1:
-            bright, rough = standard[:, labels == label]
-            slack = 3 * bright.std() + 3 * np.exp(np.median(rough))
-            alike = (np.abs(standard[0] - np.median(bright)) <= slack) & (standard[1] <= np.median(rough) + 0.7)
-            regions = ndimage.label(alike)[0]
-            hidden |= np.isin(regions, regions[alike & (labels == label)])
-        return hidden | ndimage.binary_closing(hidden)
+    def hides(self, landmarks: Array, cells: Array, cell: float, matches: Array) -> Hidden | None:
+        if (clearance := self.at(landmarks) / cell).min() >= OCCLUSION_RADIUS:
+            return None
+        visible = np.clip((self.at(cells) / cell - EDGE_RAMP[0]) / EDGE_RAMP[1], 0, 1)
+        hidden = (1 - visible.mean(1)) ** 2
+        # Unusual anatomy can look like an occluder to the detector, but it still matches the probes.
+        if not hidden @ matches < -LEAST_MISMATCH * hidden.sum():
+            return None
+        return Hidden(visible, np.clip(clearance / FULL_WEIGHT_RADIUS, 0, 1), 1.0 * (clearance > 0))
 
 
-def train_atlas(views: Sequence[View], mean: Array, pixel: float) -> Atlas:
-    views = spaced(views, MAX_CASES)
-    (low, high), dimension = views[0].bounds, mean.shape[1]
-    patch = max((high - low).max() / PATCHES[dimension], SMALLEST_PATCH * pixel)
-    counts = [max(int(side / patch) + 1, 3) for side in high - low]
-    centres = np.indices(counts).reshape(dimension, -1).T * patch + low
-    core = ((centres > mean.min(0) - 2 * patch) & (centres < mean.max(0) + 2 * patch)).all(1)
-    atlas = Atlas(low, patch, counts, core, np.ones((2, len(centres))), np.ones((2, len(centres))), core, ODD)
-    raws = np.array(thread_map(lambda view: atlas.measure(view.fresh()), views))
-    seen = np.ma.masked_invalid(raws[:, 0])
-    first = (seen - seen[:, core].mean(1)[:, None]) / (seen[:, core].std(1)[:, None] + 1e-30)
-    atlas = replace(atlas, means=np.tile(first.mean(0).filled(0), (2, 1)), framed=seen.count(0) > 0.95 * len(views))
-    standard = np.ma.masked_invalid([atlas.standardised(raw)[0] for raw in raws])
-    # Where few images reach, or all agree by chance, the variance leans on that of the whole atlas.
-    count, variances = standard.count(0), standard.var(0).filled(0)
-    pooled = standard.var(0).mean(1).filled(1)[:, None] + 1e-4
-    deviations = np.sqrt((count * variances + 4 * pooled) / (count + 4) + 0.1 * pooled)
-    means = np.where(count >= 3, standard.mean(0).filled(0), standard.mean((0, 2)).filled(0)[:, None])
-    atlas = replace(atlas, means=means, deviations=deviations)
-    peaks = [atlas.oddness(atlas.standardised(raw)[0]).max() for raw in raws]
-    return replace(atlas, threshold=max(ODD, 1.1 * float(np.quantile(peaks, KEPT_CLEAN))))
+def runs_twice(scale: int, scales: int) -> bool:
+    """Whether a fit whose start is in doubt repeats this scale."""
+    return 2 * scale < scales
+
+
+def needs_restart(mismatches: Sequence[float]) -> bool:
+    """`mismatches` say how much worse than usual each node matches, hidden parts included."""
+    return max(mismatches, default=0) >= POOR_MATCH
+
+
+def restart_wins(restarted: Sequence[float], first: Sequence[float]) -> bool:
+    return sum(restarted) < RESTART_SHARE * sum(first)

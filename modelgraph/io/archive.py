@@ -15,11 +15,11 @@ import numpy as np
 
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
-from modelgraph.io.migrations import OLDEST_VERSION, migrated
+from modelgraph.io.migrations import OLDEST_VERSION, from_version_2
 from modelgraph.io.npy import read_npy
 from modelgraph.io.text import reading
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 4_000_000_000
 MAX_JSON_BYTES = 50_000_000
 T = TypeVar("T", bound=type)
@@ -35,6 +35,10 @@ def stored(tag: str) -> Callable[[T], T]:
         return cls
 
     return register
+
+
+def _build(tag: str, /, **fields: Any) -> Any:
+    return _CLASSES[tag](**fields)
 
 
 def write_archive(path: Path, header: dict[str, Any], content: Any) -> None:
@@ -83,7 +87,9 @@ def read_archive(path: Path, prepare: Callable[[dict[str, Any]], Any] = dict) ->
         if "mapping" in value:
             return {key: decode(inner) for key, inner in value["mapping"].items()}
         fields = {key: decode(inner) for key, inner in value["fields"].items()}
-        return _CLASSES[value["type"]](**migrated(value["type"], fields, header["format_version"]))
+        if header["format_version"] == OLDEST_VERSION:
+            return from_version_2(_build, value["type"], fields)
+        return _build(value["type"], **fields)
 
     with reading(path, "a modelgraph model"):
         size = path.stat().st_size

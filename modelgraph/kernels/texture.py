@@ -12,7 +12,6 @@ from modelgraph.arrays import LINE, Array, aligned
 from modelgraph.kernels.jit import kernel
 from modelgraph.kernels.pose import POSE, Pose, apply, invert, load
 from modelgraph.kernels.rows import accumulate, dot
-from modelgraph.kernels.tape import Operations, Terms, objective
 
 SIMILARITIES = ("mi", "nmi", "ncc", "ssd")
 MI, NMI, NCC, SSD = range(4)
@@ -24,25 +23,29 @@ WHITE = 65535
 Axis = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
 
 
-class Textures(NamedTuple):
-    table: Array
-    """A row for each: samples, dimension, shape modes, texture modes, similarity, bins, first slot, first number."""
-    slots: Array
-    numbers: Array
-    """Each one's warp, then its mean and modes, `padded`. Rows of zeros make the modes a multiple of three."""
+class Packed(NamedTuple):
+    """A texture model as the kernels read it."""
+
+    samples: int
+    dimension: int
+    similarity: int
+    bins: int
+    warp: Array
+    basis: Array
+    """The mean and the modes. Like the warp they are `padded`, and rows of zeros make the modes a multiple of three."""
     entropies: Array
     """n·log n for every count."""
 
 
-class Levels(NamedTuple):
-    """The image that each texture reads."""
+class Level(NamedTuple):
+    """The part of an image that a fit may look at, smoothed for one step between samples."""
 
-    table: Array
-    """A row for each: width, height, depth, first quad."""
-    to_level: Array
-    """(textures, 3, 4): from model space to a column, row and slice."""
     quads: Array
     """For each pixel, its 2×2 neighbourhood as four 16-bit values, so that one read serves an interpolation."""
+    size: Array
+    """Width, height and depth."""
+    to_level: Array
+    """(3, 4): from model space to a column, row and slice."""
 
 
 class Work(NamedTuple):
@@ -65,7 +68,8 @@ class Work(NamedTuple):
 
 def padded(rows: Array) -> Array:
     """Flat, with each row filling whole cache lines."""
-    return np.pad(rows.reshape(-1, rows.shape[-1]), ((0, 0), (0, -rows.shape[-1] % LINE))).ravel()
+    flat = np.pad(rows.reshape(-1, rows.shape[-1]), ((0, 0), (0, -rows.shape[-1] % LINE))).ravel()
+    return np.positive(flat, out=aligned(len(flat)))
 
 
 @kernel
@@ -233,49 +237,20 @@ def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple
 
 
 @kernel
-def dissimilarity(textures: Textures, levels: Levels, t: int, parameters: Array, work: Work) -> float:
-    """Of texture `t`'s sample and its reconstruction, from 0 to 1."""
-    row, level = textures.table[t], levels.table[t]
-    count, dimension, similarity, warp = row[0], row[1], row[4], textures.numbers[row[7] :]
+def dissimilarity(texture: Packed, level: Level, parameters: Array, work: Work) -> float:
+    """Of the texture's sample and its reconstruction, from 0 to 1."""
+    count, similarity, mean = texture.samples, texture.similarity, texture.basis
     seen, rebuilt = work.rows[6][:count], work.rows[7][:count]
-    if not sample(warp, dimension, parameters, level, levels.to_level[t], levels.quads[level[3] :], work, seen):
+    if not sample(texture.warp, texture.dimension, parameters, level.size, level.to_level, level.quads, work, seen):
         return 1.0
     length = -(-count // LINE) * LINE
-    mean = warp[(1 + row[2]) * dimension * length :]
     _add(mean, 0.0, mean, rebuilt)
-    for k in range(1, row[3], 3):  # the stored mean has no part along the modes
+    for k in range(1, len(mean) // length, 3):  # the stored mean has no part along the modes
         _project(seen, mean[k * length :], mean[(k + 1) * length :], mean[(k + 2) * length :], rebuilt)
     if similarity == NCC:
         return 0.5 - 0.5 * dot(seen, rebuilt) / math.sqrt(count * dot(rebuilt, rebuilt) + 1e-30)
     if similarity == SSD:
         accumulate(-1.0, seen, rebuilt)
         return 1 - 1 / (1 + dot(rebuilt, rebuilt) / count)
-    apart, joint = _entropies(seen, rebuilt, row[5], textures.entropies, work)
+    apart, joint = _entropies(seen, rebuilt, texture.bins, texture.entropies, work)
     return 1 / (1 + apart - joint) if similarity == MI else (joint + 1e-9) / (apart + 1e-9)
-
-
-@kernel
-def textured_objective(
-    operations: Operations,
-    priors: Terms,
-    evidence: Terms,
-    variables: Array,
-    x: Array,
-    values: Array,
-    adjoint: Array,
-    scratch: Array,
-    gradient: Array,
-    textures: Textures,
-    levels: Levels,
-    weights: Array,
-    work: Work,
-) -> float:
-    """The tape's objective, plus each texture's weighted dissimilarity."""
-    energy = objective(operations, priors, evidence, variables, x, values, adjoint, scratch, gradient)
-    for t in range(len(weights)):
-        if weights[t] != 0:
-            slots, parameters = textures.slots[textures.table[t, 6] :], scratch[: POSE + textures.table[t, 2]]
-            for i in range(len(parameters)):
-                parameters[i] = values[slots[i]]
-            energy += weights[t] * dissimilarity(textures, levels, t, parameters, work)
-    return energy

@@ -19,11 +19,10 @@ from modelgraph.model.inputs import Spacing, as_image
 from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
 from modelgraph.parallel.threads import serial_blas
+from modelgraph.solve.fit import Case, Landmark
 from modelgraph.solve.fitter import Fitter
-from modelgraph.solve.lowering import Landmark
-from modelgraph.solve.odds import Settled
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.placing import Inputs
+from modelgraph.solve.weights import TunedWeight
 from modelgraph.spec import Graph, load_graph
 from modelgraph.spec.plugins import appearances, schemes
 from modelgraph.uncertainty.calibration import Calibration
@@ -33,13 +32,13 @@ _FREE_KEYS = {"name", "description", "root", "stages", "robust", "measures", "re
 _FREE_NODE_KEYS = {"alpha", "beta", "optimizer", "coupling", "deformation"}
 
 
-@stored("knowledge")
+@stored("trained_state")
 @dataclass(frozen=True, eq=False)
 class TrainedState:
     """All that training adds to a graph."""
 
     parts: Parts
-    settled: Sequence[Settled]
+    weights: Sequence[TunedWeight]
     calibrations: dict[str, Calibration]
     groups: dict[str, tuple[str, np.ndarray]]
     """Each group's source and indices, so that the model needs no file."""
@@ -73,21 +72,18 @@ class Model:
 
     @cached_property
     def fitter(self) -> Fitter:
-        return Fitter(self.plan, self.parts, self.trained.settled)
+        return Fitter(self.plan, self.parts, self.trained.weights)
 
     @cached_property
     def measures(self) -> Measures:
         return Measures(self.graph, self.parts.layout, self.trained.groups)
 
     @cached_property
-    def map_patterns(self) -> dict[str, Any]:
-        """Where each heatmap node's maps are."""
-        graph = self.graph
-        return {
-            n: graph.path(p)
-            for n, node in graph.generic.items()
-            if (p := getattr(graph.appearance_of(node), "maps", None))
-        }
+    def file_patterns(self) -> dict[str, Any]:
+        """By node, the files that its appearance model reads for each case."""
+        settings = {name: self.graph.appearance_of(node) for name, node in self.graph.generic.items()}
+        keys = {name: appearances[one.model].files for name, one in settings.items() if one}
+        return {name: self.graph.path(getattr(settings[name], key)) for name, key in keys.items() if key}
 
     def fit(
         self,
@@ -101,7 +97,7 @@ class Model:
     ) -> Result:
         """Find the landmarks in a path, an array, an `Image`, or `{source: one of these}`.
 
-        `case` defaults to the file's name; `mirror` and heatmap patterns read it. `pins` fixes landmarks, each
+        `case` defaults to the file's name; `mirror` and patterns of files read it. `pins` fixes landmarks, each
         named by an index, a name or `(source, either)`. `exclude` names nodes that the image does not show.
         `maps` gives heatmap nodes their maps, by node, in place of their files.
         """
@@ -118,19 +114,18 @@ class Model:
             if np.shape(point) != (images[source].dimension,) or not np.isfinite(point).all():
                 raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
             fixed[source, index] = images[source].to_world(np.array(point, float))
-        inputs = Inputs(images, case, fixed, self.leaves(exclude), self._maps(maps or {}))
         with serial_blas():
-            fit = self.fitter.run(inputs)
-            return Reading(self.plan, self.parts, self.trained.calibrations, inputs, fit).result(self.measures)
+            fit = self.fitter.run(Case(images, case, fixed, self.leaves(exclude), self._files(maps or {})))
+            return Reading(self.plan, self.parts, self.trained.calibrations, fit).result(self.measures)
 
-    def _maps(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Each heatmap node's maps. The name of a split node or a supervisor gives them to all its nodes."""
-        maps = dict(self.map_patterns)
+    def _files(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What is given for a split node or a supervisor goes to all its nodes."""
+        files = dict(self.file_patterns)
         for name, own in given.items():
-            if not (nodes := self.leaves([name]) & maps.keys()):
-                raise InputError(f'"{name}" has no heatmap appearance, so it takes no maps.')
-            maps |= dict.fromkeys(nodes, own)
-        return maps
+            if not (nodes := self.leaves([name]) & files.keys()):
+                raise InputError(f'the appearance of "{name}" reads no files, so it takes no maps.')
+            files |= dict.fromkeys(nodes, own)
+        return files
 
     def leaves(self, names: Iterable[str]) -> frozenset[str]:
         return leaves_of(self.plan, names)
@@ -170,7 +165,7 @@ class Model:
         before = self.graph.as_mapping()
         for setting in (settings := list(settings)):
             keys = setting.partition("=")[0].strip().split(".")
-            if keys[0] == "defaults" or (keys[0] not in _FREE_KEYS and not _free_in_node(keys)):
+            if keys[0] == "defaults" or (keys[0] not in _FREE_KEYS and not self._free_in_node(keys)):
                 allowed = ", ".join(sorted(_FREE_NODE_KEYS))
                 raise InputError(
                     f"--set {setting}: needs a new training. A trained model takes stages, robust, measures, regions, "
@@ -182,12 +177,13 @@ class Model:
         changed.measures  # noqa: B018  Their faults are told now, not once for each case.
         return changed
 
+    def _free_in_node(self, keys: list[str]) -> bool:
+        settings = (self.graph.appearance_of(node) for node in self.graph.generic.values())
+        files = [["appearance", appearances[one.model].files] for one in settings if one]
+        return keys[0] == "nodes" and len(keys) > 2 and (keys[2] in _FREE_NODE_KEYS or keys[2:] in files)
+
     def save(self, path: str | PathLike[str]) -> None:
         write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.trained)
-
-
-def _free_in_node(keys: list[str]) -> bool:
-    return keys[0] == "nodes" and len(keys) > 2 and (keys[2] in _FREE_NODE_KEYS or keys[2:] == ["appearance", "maps"])
 
 
 def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:

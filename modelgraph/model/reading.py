@@ -14,13 +14,12 @@ from modelgraph.model.inputs import as_image
 from modelgraph.model.measured import intervals
 from modelgraph.model.result import EVIDENCE, Points, Result, StageResult
 from modelgraph.shape.pose import SCALE, matrix, radius
-from modelgraph.solve.fitter import Fit
+from modelgraph.solve.fit import Fit
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.placing import Inputs
 from modelgraph.uncertainty.calibration import Calibration, radius95
 from modelgraph.uncertainty.intervals import Sampled
 from modelgraph.uncertainty.posterior import added_covariances
-from modelgraph.uncertainty.scores import reason, signals
+from modelgraph.uncertainty.scores import quality_scores, reason
 
 PINNED, SEEN, WEAK, PREDICTED = range(len(EVIDENCE))
 SUPPORTED = 0.5
@@ -47,9 +46,9 @@ def _turned(axes: Array, covariances: Array) -> Array:
 
 
 class Reading:
-    def __init__(self, plan: Plan, parts: Parts, calibrations: Mapping[str, Calibration], inputs: Inputs, fit: Fit):
-        self.plan, self.parts, self.calibrations, self.inputs, self.fit = plan, parts, calibrations, inputs, fit
-        self.signals = signals(parts, fit)
+    def __init__(self, plan: Plan, parts: Parts, calibrations: Mapping[str, Calibration], fit: Fit):
+        self.plan, self.parts, self.calibrations, self.case, self.fit = plan, parts, calibrations, fit.case, fit
+        self.signals = quality_scores(parts, fit)
         terms = (term for stage in plan.stages for problem in stage.problems for term in problem.terms)
         self.looking = {term.node for term in terms if term.kind == "image"}
         self.supports = {name: self._support(name) for name in parts.nodes}
@@ -57,11 +56,11 @@ class Reading:
         self.added = added_covariances(fit, [name for name in lacking if parts.nodes[name].appearance])
 
     def result(self, measures: Measures) -> Result:
-        parts, images, placements = self.parts, self.inputs.images, self.fit.case.placements
+        parts, images, placements = self.parts, self.case.images, self.fit.placements
         worlds = [
             {name: parts.in_world(state, name, placements) for name in parts.sources} for state in self.fit.history
         ]
-        for (name, index), point in self.inputs.pins.items():
+        for (name, index), point in self.case.pins.items():
             worlds[-1][name][index] = point
         grids = {name: images.get(name) or self._stand_in(name) for name in parts.imaged}
         stages = [
@@ -81,13 +80,13 @@ class Reading:
             size = self._size_doubt(name, world)
             doubts += [self._named(name, doubt) for doubt in [size, *self._reasons(name, own, grades)]]
             if measures.names and name in images and name in self.calibrations:
-                misses = self.calibrations[name].misses * inflation[:, None] @ to_world.T
+                misses = self.calibrations[name].residuals * inflation[:, None] @ to_world.T
                 scaled = size.size <= 1 and (images[name].units == "mm" or parts.sources[name].units != "mm")
                 sampled[name] = Sampled(world, misses, grades, images[name].units, scaled)
         nodes = {name: sources[node.anatomy.source][node.anatomy.indices] for name, node in parts.nodes.items()}
         doubts.sort(reverse=True)
         message = "; ".join(doubt.reason for doubt in doubts if doubt.size > 1)
-        if message and self.inputs.pins:
+        if message and self.case.pins:
             message += "; check that the pins agree with the image"
         status: Literal["ok", "review"] = "review" if message else "ok"
         return Result(sources, nodes, images, stages, status, message, doubts[0].size, intervals(measures, sampled))
@@ -95,12 +94,12 @@ class Reading:
     def _stand_in(self, source: str) -> Image:
         """For an absent source, so that its landmarks are in the pixels that the graph's `spacing` gives."""
         dimension = self.parts.sources[source].dimension
-        return as_image(np.zeros((MIN_SIDE,) * dimension), self.plan.graph.sources[source], self.inputs.name, dimension)
+        return as_image(np.zeros((MIN_SIDE,) * dimension), self.plan.graph.sources[source], self.case.name, dimension)
 
     def _support(self, name: str) -> Array | None:
         """How well the image shows each of a node's landmarks; None if the node never looked."""
         node, fit = self.parts.nodes[name], self.fit
-        view = fit.case.views.get(node.anatomy.source)
+        view = fit.views.get(node.anatomy.source)
         if view is None or name in fit.case.excluded or name not in self.looking:
             return None
         seen = fit.evidence.get(name)
@@ -114,7 +113,7 @@ class Reading:
             if (support := self.supports[name]) is not None:
                 indices = node.anatomy.indices
                 grades[indices] = np.minimum(grades[indices], np.where(support < SUPPORTED, WEAK, SEEN))
-        grades[[index for own, index in self.inputs.pins if own == source]] = PINNED
+        grades[[index for own, index in self.case.pins if own == source]] = PINNED
         return grades
 
     def _doubts(self, source: str) -> dict[str, float]:
@@ -141,13 +140,13 @@ class Reading:
         return [*found, Doubt(hidden / MOST_HIDDEN, f"{hidden:.0%} of the landmarks are hidden or off the image")]
 
     def _size_doubt(self, name: str, world: Array) -> Doubt:
-        source, image = self.parts.sources[name], self.inputs.images.get(name)
+        source, image = self.parts.sources[name], self.case.images.get(name)
         if not image or (image.units, source.units) != ("mm", "mm"):
             return Doubt(0, "")
         if len(known := np.flatnonzero(~np.isnan(world[:, 0]))) > 2:
             size = math.log((radius(world.take(known, 0)) + 1e-9) / (radius(source.mean.take(known, 0)) + 1e-9))
         else:
-            size = self.fit.case.placements[source.frame][SCALE]
+            size = self.fit.placements[source.frame][SCALE]
         usual, deviation = source.sizes
         why = f"the anatomy is {math.exp(size - usual):.2g} times its usual size in mm, so the spacing is in doubt"
         return Doubt(abs(size - usual) / max(SIZE_LIMIT * deviation, LEAST_SIZE_LIMIT), why)

@@ -15,7 +15,8 @@ from modelgraph.model import Model
 from modelgraph.report.charts import FAINT, headline, nth_colour, save_figure
 from modelgraph.report.modes import Mode, Space, spaces
 from modelgraph.shape.outlines import traced
-from modelgraph.training.connections import Samples, Truth
+from modelgraph.training.connections import Samples
+from modelgraph.training.frames import TrainingStates
 
 MOST_CASES = 200
 MOST_LANDMARKS = 400  # traced
@@ -45,7 +46,9 @@ def topologies(model: Model, node: str) -> tuple[Array, Array]:
     assert isinstance(topology, Topology)
     firsts = [model.parts.spans[leaf].start for leaf in model.plan.leaves[node]]
     complete = np.flatnonzero(~np.isnan(known.states[:, firsts]).any(1))[:MOST_CASES]
-    samples = Samples(model.parts, connection, Truth(known.states, known.placements, np.zeros(model.cases))[complete])
+    samples = Samples(
+        model.parts, connection, TrainingStates(known.states, known.placements, np.zeros(model.cases))[complete]
+    )
     before = samples.of(topology.points)
     return before, samples.of(lambda tape, members: topology.encode(tape, members).features[0]).reshape(before.shape)
 

@@ -1,4 +1,4 @@
-"""The Gauss-Newton matrix Σ weight·JᵀPJ of a lowered problem, and its factorisation."""
+"""The Gauss-Newton matrix Σ weight·JᵀPJ of an objective, and its factorisation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from scipy.linalg import blas
 from modelgraph.arrays import Array
 from modelgraph.kernels import tape as kernels
 from modelgraph.kernels.lapack import factorised
-from modelgraph.solve.lowering import Lowered
+from modelgraph.solve.coupling import GaussianTerm
 from modelgraph.solve.tape import Slots
 
 DAMPING = 1e-4  # per squared step, so that a variable that no term bears on stays put
@@ -54,11 +54,11 @@ def _squared_together(terms: Sequence[tuple[Block, Array]]) -> Block:
 class Jacobians:
     """How each value on the tape changes with the variables, at one point."""
 
-    def __init__(self, lowered: Lowered, values: Array) -> None:
-        operations, count = lowered.recording.operations, len(values)
+    def __init__(self, operations: kernels.Operations, variables: Slots, values: Array) -> None:
+        count = len(values)
         self._owner, self._row = np.full(count, -1), np.zeros(count, int)
         self._column = np.full(count, -1)
-        self._column[lowered.variables] = np.arange(len(lowered.variables))
+        self._column[variables] = np.arange(len(variables))
         self._blocks: dict[int, Block] = {}
         adjoint, scratch = np.zeros(count), np.empty(2 * count + 32)
         for index, (kind, first, inputs, out, outputs, constant) in enumerate(operations.table):
@@ -86,13 +86,14 @@ class Jacobians:
 
 
 class Curvature:
-    def __init__(self, lowered: Lowered, values: Array) -> None:
-        self.jacobians = Jacobians(lowered, values)
-        self._steps = lowered.steps
-        self._priors = [q.precision for q in lowered.priors]
-        self._blocks = [self.jacobians.of(slots) for slots in (*(q.slots for q in lowered.priors), *lowered.evidence)]
-        priors = enumerate(zip(self._blocks, self._priors, strict=False))
-        self._squares = {index: block.squared(precision) for index, (block, precision) in priors if not block.wide}
+    def __init__(
+        self, jacobians: Jacobians, steps: Array, priors: Sequence[GaussianTerm], evidence: Sequence[Slots]
+    ) -> None:
+        self.jacobians, self._steps = jacobians, steps
+        self._priors = [q.precision for q in priors]
+        self._blocks = [self.jacobians.of(slots) for slots in (*(q.slots for q in priors), *evidence)]
+        indexed = enumerate(zip(self._blocks, self._priors, strict=False))
+        self._squares = {index: block.squared(precision) for index, (block, precision) in indexed if not block.wide}
 
     def factor(self, weights: Sequence[float], precisions: Sequence[Array], damping: float = DAMPING) -> Solver:
         """`weights` are the priors', then the evidence's, whose `precisions` these are."""

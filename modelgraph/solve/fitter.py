@@ -1,27 +1,24 @@
 """Running a plan's stages on one case: at each scale, look, then minimise."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
+from statistics import geometric_mean
 from typing import NamedTuple
 
-from modelgraph.appearance.protocol import Evidence
-from modelgraph.arrays import Array
 from modelgraph.compiler import Plan
-from modelgraph.compiler.plan import Odds
+from modelgraph.compiler.plan import PriorWeights
+from modelgraph.detection import occlusion
 from modelgraph.shape.pose import procrustes
-from modelgraph.solve.lowering import Landmark, Lowered
-from modelgraph.solve.objective import Case, Energy, Objective
-from modelgraph.solve.odds import Settled, odds_for
+from modelgraph.solve.energy import Energy
+from modelgraph.solve.fit import Case, Fit, Landmark
+from modelgraph.solve.lowering import Objective
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.placing import Inputs, Sighting, begin
-
-POOR = 2  # standard deviations by which a node matches worse than usual
-FAR_BETTER = 0.2  # of the mismatch. A structure that only flees a true occluder leaves more.
+from modelgraph.solve.start import start_fit
+from modelgraph.solve.weights import ROLES, TunedWeight, optimised, weights_at
 
 
-class Round(NamedTuple):
+class ScaleStep(NamedTuple):
     """One scale of one stage."""
 
     stage: int
@@ -29,126 +26,118 @@ class Round(NamedTuple):
     last: bool
 
 
-@dataclass(eq=False)
-class Fit:
-    """One case on its way through the rounds."""
-
-    case: Case
-    state: Array
-    sightings: dict[str, Sighting]
-    history: list[Array]
-    """The state at the start and after each stage."""
-    misled: bool
-    """Whether the start is in doubt, as near an occluder. Then the coarse scales are played twice."""
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    """Each node's latest."""
-    energies: dict[str, Energy] = field(default_factory=dict)
-    """For each node, the energy that last moved it."""
-    strains: dict[str, float] = field(default_factory=dict)
-    """For each connection, the greatest energy per feature among its Gaussians when it was last used."""
+Schedule = Mapping[ScaleStep, PriorWeights]
+"""The steps of a fit in order, each with its weights."""
 
 
 class Fitter:
-    def __init__(self, plan: Plan, parts: Parts, settled: Sequence[Settled] = ()) -> None:
+    def __init__(self, plan: Plan, parts: Parts, tuned: Sequence[TunedWeight] = ()) -> None:
         self.plan, self.parts = plan, parts
         self.objectives = lru_cache(2 * len(plan.stages) + 8)(self._objectives)
-        self.rounds = [
-            Round(index, scale, scale == run[-1])
+        self._predicted = list(accumulate(stage.predicts for stage in plan.stages))
+        self.schedule: Schedule = {
+            ScaleStep(index, scale, scale == run[-1]): weights_at(tuned, index, stage, scale)
             for index, stage in enumerate(plan.stages)
             for run in [stage.run_of(parts.scales)]
             for scale in run
-        ]
-        self._predicted = list(accumulate(stage.predicts for stage in plan.stages))
-        self.odds = {at: odds_for(settled, at.stage, plan.stages[at.stage], at.scale) for at in self.rounds}
+        }
 
     def _objectives(self, stage: int, pinned: tuple[Landmark, ...]) -> list[Objective]:
-        problems = self.plan.stages[stage].problems
-        return [Objective(Lowered(self.plan.graph, self.parts, problem, pinned)) for problem in problems]
+        return [Objective(self.plan.graph, self.parts, problem, pinned) for problem in self.plan.stages[stage].problems]
 
-    def active(self, at: Round, pins: Iterable[Landmark] = ()) -> Iterator[Objective]:
-        """A problem with no evidence that changes with the scale is solved once, in the stage's last round."""
-        objectives = self.objectives(at.stage, tuple(sorted(pins)))
-        return (objective for objective in objectives if at.last or objective.lowered.evidence_terms)
+    def active(self, step: ScaleStep, pins: Iterable[Landmark] = ()) -> Iterator[Objective]:
+        """A problem with no evidence that changes with the scale is solved once, in the stage's last step."""
+        objectives = self.objectives(step.stage, tuple(sorted(pins)))
+        return (objective for objective in objectives if step.last or objective.evidence_terms)
 
-    def run(self, inputs: Inputs, odds: Mapping[Round, Odds] | None = None) -> Fit:
-        odds = odds or self.odds
-        return self.reconsidered(self._finished(self.begin(inputs), odds), inputs, odds)
+    def roles(self, step: ScaleStep) -> list[str]:
+        """Those whose λ changes the step's outcome."""
+        return sorted({role for objective in self.active(step) for role in objective.problem.roles})
 
-    def begin(self, inputs: Inputs) -> Fit:
-        case, state, sightings = begin(self.parts, inputs, self.plan.graph.robust)
-        return Fit(case, state, sightings, [state], misled=case.suspect)
+    def reference_weight(self, step: ScaleStep, role: str) -> float:
+        """The λ at which the role's priors weigh as much as the image terms."""
+        own = [one.reference_weight(role) for one in self.active(step) if role in one.problem.roles]
+        return geometric_mean(own or [1])
 
-    def _finished(self, fit: Fit, odds: Mapping[Round, Odds]) -> Fit:
-        for at in self.rounds:
-            self.play(fit, at, odds[at])
+    def as_tuned(self, schedule: Schedule) -> list[TunedWeight]:
+        """The form in which a model keeps a schedule."""
+        return [
+            TunedWeight(step.stage, optimised(self.plan.stages[step.stage]), step.scale, role, weights[role])
+            for step, weights in schedule.items()
+            for role in self.roles(step)
+        ]
+
+    def converted(self, other: "Fitter") -> Schedule:
+        """Its schedule, with each λ the same multiple of the reference weight of `other`."""
+        return {
+            step: {r: weights[r] * other.reference_weight(step, r) / self.reference_weight(step, r) for r in ROLES}
+            for step, weights in self.schedule.items()
+        }
+
+    def run(self, case: Case, schedule: Schedule | None = None) -> Fit:
+        schedule = schedule or self.schedule
+        return self.restart_if_poor(self.run_steps(self.start(case), schedule), schedule)
+
+    def start(self, case: Case) -> Fit:
+        return start_fit(self.parts, case, self.plan.graph.robust)
+
+    def run_steps(self, fit: Fit, schedule: Schedule) -> Fit:
+        for step, weights in schedule.items():
+            self.finish_step(self.look(fit, step), step, weights)
         return fit
 
-    def play(self, fit: Fit, at: Round, odds: Odds) -> None:
-        for _ in range(2 if fit.misled and not at.last and 2 * at.scale < self.parts.scales else 1):
-            self.look(fit, at)
-            self.accept(fit, at, *self.minimise(fit, at, odds))
+    def look(self, fit: Fit, step: ScaleStep) -> Fit:
+        """The first half of a step, which no weight changes. A node past its last scale looks with that one again."""
+        for objective in self.active(step, fit.pins):
+            for name, appearance in objective.quadratic.items():
+                view = fit.views.get(self.parts.nodes[name].anatomy.source)
+                if not view or name in fit.case.excluded:
+                    continue
+                parameters = fit.state[self.parts.spans[name]]
+                # Each scale corrects what the last one leaves, so a node that was only predicted catches up.
+                behind = name not in fit.evidence and name in self._predicted[step.stage]
+                for scale in range(0 if behind else step.scale, step.scale + 1):
+                    own = min(scale, appearance.scales - 1)
+                    fit.evidence[name] = appearance.look(view, own, parameters, self.plan.graph.robust)
+                    parameters = fit.evidence[name].target
+        return fit
 
-    def reconsidered(self, fit: Fit, inputs: Inputs, odds: Mapping[Round, Odds]) -> Fit:
-        """A structure that is far from its start may be missed, or taken for an occluder. So a fit that matches
-        poorly starts another, with nothing discounted, which takes its place if it matches far better.
-        """
-        if not self.plan.graph.robust or max(mismatches := self._mismatches(fit), default=0) < POOR:
+    def finish_step(self, fit: Fit, step: ScaleStep, weights: PriorWeights) -> Fit:
+        self._minimise(fit, step, weights)
+        if step.last:
+            fit.history.append(fit.state)
+        elif fit.start_in_doubt and occlusion.runs_twice(step.scale, self.parts.scales):
+            self._minimise(self.look(fit, step), step, weights)
+        return fit
+
+    def _minimise(self, fit: Fit, step: ScaleStep, weights: PriorWeights) -> None:
+        for objective in self.active(step, fit.pins):
+            energy = Energy(objective, fit, step.scale, weights)
+            fit.state = energy.minimum()
+            fit.energies |= dict.fromkeys(objective.problem.moved, energy)
+            if step.last:
+                fit.reduced_chi2 |= energy.reduced_chi2()
+
+    def restart_if_poor(self, fit: Fit, schedule: Schedule) -> Fit:
+        """A fit that matches poorly starts again from where it ended, with nothing discounted."""
+        if not self.plan.graph.robust or not occlusion.needs_restart(mismatches := self._mismatches(fit)):
             return fit
-        found = {}
-        for name, sighting in fit.sightings.items():
-            points = self.parts.in_world(fit.state, name, fit.case.placements)
-            found[name] = sighting.found._replace(placement=procrustes(self.parts.sources[name].mean, points))
-        case, state, _ = begin(self.parts, inputs, False, found)
-        rival = self._finished(Fit(case, state, fit.sightings, [state], misled=True), odds)
-        return rival if sum(self._mismatches(rival)) < FAR_BETTER * sum(mismatches) else fit
+        ended = {
+            name: procrustes(self.parts.sources[name].mean, self.parts.in_world(fit.state, name, fit.placements))
+            for name in fit.detections
+        }
+        detections = {name: one._replace(placement=ended[name]) for name, one in fit.detections.items()}
+        again = start_fit(self.parts, fit.case, False, detections)
+        again.detections, again.start_in_doubt = fit.detections, True
+        self.run_steps(again, schedule)
+        return again if occlusion.restart_wins(self._mismatches(again), mismatches) else fit
 
     def _mismatches(self, fit: Fit) -> list[float]:
         """How much worse than usual each node matches, hidden parts included."""
         found = []
         for name, seen in fit.evidence.items():
-            if fit.case.suspect:
-                node = self.parts.nodes[name]
-                view, parameters = fit.case.views[node.anatomy.source], fit.state[self.parts.spans[name]]
-                seen = node.appearance.look(view, node.appearance.scales - 1, parameters, False)
+            if (view := fit.views[self.parts.nodes[name].anatomy.source]).occlusion:
+                appearance = self.parts.quadratic[name]
+                seen = appearance.look(view, appearance.scales - 1, fit.state[self.parts.spans[name]], False)
             found.append(max(-(seen.match or 0), 0))
         return found
-
-    def look(self, fit: Fit, at: Round) -> None:
-        """A node that is past its last scale looks with that one again."""
-        for objective in self.active(at, fit.case.pins):
-            for term in objective.lowered.evidence_terms:
-                node = self.parts.nodes[term.node]
-                if (view := fit.case.views.get(node.anatomy.source)) and term.node not in fit.case.excluded:
-                    parameters = fit.state[self.parts.spans[term.node]]
-                    # Each scale corrects what the last one leaves, so a node that was only predicted catches up.
-                    behind = term.node not in fit.evidence and term.node in self._predicted[at.stage]
-                    for scale in range(0 if behind else at.scale, at.scale + 1):
-                        own = min(scale, node.appearance.scales - 1)
-                        fit.evidence[term.node] = node.appearance.look(view, own, parameters, self.plan.graph.robust)
-                        parameters = fit.evidence[term.node].target
-
-    def minimise(self, fit: Fit, at: Round, odds: Odds) -> tuple[Array, list[Energy]]:
-        """The state after this round, without changing the fit."""
-        state, energies = fit.state, []
-        for objective in self.active(at, fit.case.pins):
-            energies.append(Energy(objective, fit.case, state, fit.evidence, at.scale, odds))
-            state = energies[-1].minimum()
-        return state, energies
-
-    def accept(self, fit: Fit, at: Round, state: Array, energies: list[Energy]) -> None:
-        fit.state = state
-        fit.energies |= {name: energy for energy in energies for name in energy.lowered.problem.moved}
-        if at.last:
-            fit.history.append(state)
-            for energy in energies:
-                fit.strains |= _strains(energy)
-
-
-def _strains(energy: Energy) -> dict[str, float]:
-    strains: dict[str, float] = {}
-    for term, (slots, mean, precision) in zip(energy.lowered.prior_terms, energy.lowered.priors, strict=False):
-        if term.kind == "connection" and len(slots):
-            residual = energy.values[slots] - mean
-            strain = residual @ (precision @ residual if precision.ndim == 2 else precision * residual) / len(slots)
-            strains[term.node] = max(strains.get(term.node, 0), strain)
-    return strains

@@ -1,6 +1,7 @@
-"""A `Problem` and trained parts to flat arrays: variables, a tape from them to the nodes, and quadratic terms."""
+"""Lowering a `Problem` and trained parts to flat arrays: variables, a tape from them to the nodes, and terms."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from statistics import geometric_mean
 
@@ -12,32 +13,31 @@ from modelgraph.kernels.pose import POSE
 from modelgraph.kernels.tape import Terms
 from modelgraph.shape.pose import radius
 from modelgraph.solve.coupling import GaussianTerm, drive, driver_start, prior
+from modelgraph.solve.curvature import Curvature, Jacobians, Solver
+from modelgraph.solve.fit import Landmark
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import Graph
-from modelgraph.spec.plugins import appearances
 
-Landmark = tuple[str, int]
-"""A source, and an index in its files."""
-
-TIE = 0.02  # how far copies of a landmark may part, as a share of the mean shape's error
-PIN = 0.005
+TIE_TOLERANCE = 0.02  # how far copies of a landmark may part, as a share of the mean shape's error
+PIN_TOLERANCE = 0.005  # how far a landmark may be from its pin, likewise
+MOST_SOLVERS = 32  # factorisations that an objective keeps
 
 
-def packed(quadratics: Sequence[GaussianTerm]) -> Terms:
-    counts = np.array([[len(q.slots), q.precision.size] for q in quadratics], np.int64).reshape(-1, 2)
+def packed(terms: Sequence[GaussianTerm]) -> Terms:
+    counts = np.array([[len(q.slots), q.precision.size] for q in terms], np.int64).reshape(-1, 2)
     firsts = counts.cumsum(0) - counts
     return Terms(
         np.ascontiguousarray(np.stack([firsts, counts], -1).reshape(-1, 4)),
-        np.concatenate([np.zeros(0, np.int64), *(q.slots for q in quadratics)]),
-        np.concatenate([np.zeros(0), *(q.mean for q in quadratics)]),
-        np.concatenate([np.zeros(0), *(q.precision.ravel() for q in quadratics)]),
-        np.ones(len(quadratics)),
+        np.concatenate([np.zeros(0, np.int64), *(q.slots for q in terms)]),
+        np.concatenate([np.zeros(0), *(q.mean for q in terms)]),
+        np.concatenate([np.zeros(0), *(q.precision.ravel() for q in terms)]),
+        np.ones(len(terms)),
     )
 
 
-class Lowered:
-    """Built once for a problem and a set of pinned landmarks, then shared by every fit."""
+class Objective:
+    """Built once for a problem and a set of pinned landmarks, then shared by every fit and thread."""
 
     def __init__(self, graph: Graph, parts: Parts, problem: Problem, pinned: Sequence[Landmark] = ()) -> None:
         self.graph, self.parts, self.problem = graph, parts, problem
@@ -62,20 +62,24 @@ class Lowered:
         weighed = [(term, q) for term in problem.terms if term.kind != "image" for q in self._priors(term)]
         self.pins = {landmark: self._tape.given(np.zeros(3)) for landmark in pinned if landmark in copies}
         self.priors = [*(q for _, q in weighed), *self._ties(copies)]
+        self.packed_priors = packed(self.priors)
         self.prior_terms = [term for term, _ in weighed]
         """The term of each prior; the ties and pins that follow have none."""
 
         images = [term for term in problem.terms if term.kind == "image"]
-        self.opaque_terms = [term for term in images if not self._quadratic(term.node)]
-        self.par = geometric_mean([parts.nodes[term.node].appearance.odds for term in self.opaque_terms] or [1])
-        """The weight of half a squared Mahalanobis distance that is on a par with the opaque terms."""
-        self.evidence_terms = [term for term in images if self._quadratic(term.node)]
+        self.opaque_terms = [term for term in images if term.node in parts.opaque]
+        self.opaque_unit = geometric_mean([parts.opaque[term.node].odds for term in self.opaque_terms] or [1])
+        """The weight at which half a squared Mahalanobis distance counts as much as the opaque terms."""
+        self.evidence_terms = [term for term in images if term.node in parts.quadratic]
+        self.quadratic = {term.node: parts.quadratic[term.node] for term in self.evidence_terms}
         self.targets = [self._tape.given(parts.nodes[term.node].rest[:POSE]) for term in self.evidence_terms]
         self.evidence = [
             np.append(self._tape.relative(target, self.nodes[term.node][:POSE]), self.nodes[term.node][POSE:])
             for term, target in zip(self.evidence_terms, self.targets, strict=True)
         ]
         self.recording, self._starts = self._tape.finish(self.variables), self._starter.finish()
+        self._nominal: dict[int, tuple[list[Array], Terms]] = {}
+        self._solvers: dict[tuple[int, bytes], Solver] = {}
 
     def start(self, state: Array, placements: dict[str, Array]) -> Array:
         """The tape's values before a run, with each driver at the projection of the state."""
@@ -86,8 +90,34 @@ class Lowered:
             values[self._driver_inputs] = self._starts.run(self.inputs, given)[self._driver_starts]
         return values
 
-    def par_odds(self, role: str) -> float:
-        """The odds at which the priors of a role are on a par with the image terms: where `alpha: auto` starts."""
+    def nominal_evidence(self, scale: int) -> tuple[list[Array], Terms]:
+        """The evidence terms' precisions at a scale with nothing hidden, as matrices and packed."""
+        if scale not in self._nominal:
+            precisions = [model.precision(min(scale, model.scales - 1)) for model in self.quadratic.values()]
+            pairs = zip(self.evidence, precisions, strict=True)
+            self._nominal[scale] = precisions, packed([GaussianTerm(s, np.zeros(len(s)), p) for s, p in pairs])
+        return self._nominal[scale]
+
+    def curvature_at(self, values: Array) -> Curvature:
+        jacobians = Jacobians(self.recording.operations, self.variables, values)
+        return Curvature(jacobians, self.steps, self.priors, self.evidence)
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        """At the mean. Model space keeps every fit near it, so one factorisation serves them all."""
+        values = self.start(self.parts.rest, dict.fromkeys(self.frames, np.zeros(POSE)))
+        return self.curvature_at(self.recording.run(np.arange(len(values)), values))
+
+    def solver(self, scale: int, weights: Array) -> Solver:
+        key = scale, weights.tobytes()
+        if (solver := self._solvers.get(key)) is None:
+            if len(self._solvers) >= MOST_SOLVERS:
+                self._solvers = {}
+            solver = self._solvers[key] = self.curvature.factor(weights.tolist(), self.nominal_evidence(scale)[0])
+        return solver
+
+    def reference_weight(self, role: str) -> float:
+        """The λ at which the priors of a role weigh as much as the image terms."""
         sizes = []
         for term in self.problem.terms:
             if term.kind != role:
@@ -96,7 +126,7 @@ class Lowered:
                 sizes.append(1.0)
             elif (variances := self._variances(term)).any():  # it is 2·variance times the Mahalanobis energy
                 sizes.append(2 * np.average(variances, weights=variances))
-        return self.par / geometric_mean(sizes or [1])
+        return self.opaque_unit / geometric_mean(sizes or [1])
 
     def _variances(self, term: Term) -> Array:
         if term.kind == "shape":
@@ -104,9 +134,6 @@ class Lowered:
         scheme = self.parts.connections[term.node].scheme
         assert scheme
         return np.concatenate([gaussian.variances for gaussian in scheme.gaussians])
-
-    def _quadratic(self, name: str) -> bool:
-        return appearances[self.graph.appearance_of(self.graph.nodes[name]).model].quadratic  # type: ignore[arg-type]
 
     def _copies(self, names: list[str]) -> dict[Landmark, list[tuple[str, int]]]:
         copies: dict[Landmark, list[tuple[str, int]]] = {}
@@ -165,11 +192,11 @@ class Lowered:
             if len(holders) == 1 and landmark not in self.pins:
                 continue
             source, points = self.parts.sources[landmark[0]], [self._point(*holder) for holder in holders]
-            springs = [(first, second, TIE) for first, second in pairwise(points)]
+            springs = [(first, second, TIE_TOLERANCE) for first, second in pairwise(points)]
             if landmark in self.pins:
-                springs = [(point, self.pins[landmark][: source.dimension], PIN) for point in points]
-            for first, second, slack in springs:
-                precision = np.kron([[1, -1], [-1, 1]], np.eye(source.dimension)) / (slack * source.error) ** 2
+                springs = [(point, self.pins[landmark][: source.dimension], PIN_TOLERANCE) for point in points]
+            for first, second, tolerance in springs:
+                precision = np.kron([[1, -1], [-1, 1]], np.eye(source.dimension)) / (tolerance * source.error) ** 2
                 ties.append(GaussianTerm(np.append(first, second), np.zeros(len(precision)), precision))
         return ties
 

@@ -8,19 +8,19 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
 
-REFRESH = 8  # steps after which the Gauss-Newton matrix is formed anew
+REFACTORISE_EVERY = 8  # steps after which the Gauss-Newton matrix is formed anew
 
 
 class Function(Protocol):
     start: Array
     steps: Array
-    par: float
+    unit: float
 
     def __call__(self, x: Array, gradient: Array = ...) -> float: ...
 
     def solver(self, here: bool = False) -> Solver: ...
 
-    def pull(self, x: Array) -> Array: ...
+    def constraint_gradient(self, x: Array) -> Array: ...
 
 
 def gauss_newton(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
@@ -44,10 +44,10 @@ def gauss_newton(energy: Function, iterations: int | None, tolerance: float | No
             step *= 0.3
         else:
             return x
-        if iteration % REFRESH == 0:
+        if iteration % REFACTORISE_EVERY == 0:
             solve, updates = energy.solver(here=True), []
-        elif (bend := float(step @ (change := after - gradient))) > 0:
-            updates.append((step, change, bend))
+        elif (curvature := float(step @ (change := after - gradient))) > 0:
+            updates.append((step, change, curvature))
         x, value, gradient = x + step, trial, after
     return x
 
@@ -55,10 +55,10 @@ def gauss_newton(energy: Function, iterations: int | None, tolerance: float | No
 def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient: Array) -> Array:
     if not updates:
         return solve(gradient)
-    step, change, bend = updates[-1]
-    share = step @ gradient / bend
+    step, change, curvature = updates[-1]
+    share = step @ gradient / curvature
     inner = _updated(solve, updates[:-1], gradient - share * change)
-    return inner + (share - change @ inner / bend) * step
+    return inner + (share - change @ inner / curvature) * step
 
 
 def _axes(energy: Function, here: bool) -> Array:
@@ -67,17 +67,17 @@ def _axes(energy: Function, here: bool) -> Array:
     Connections, ties and pins make narrow valleys, in which a search along the plain variables stalls.
     """
     covariance = energy.solver(here)(np.diag(1 / energy.steps)) / energy.steps[:, None]
-    variances, axes = np.linalg.eigh(energy.par * covariance)
+    variances, axes = np.linalg.eigh(energy.unit * covariance)
     return axes * np.sqrt(variances.clip(0, 1)) @ axes.T * energy.steps
 
 
 def _tied(energy: Function, x: Array) -> Array:
     """The nearest place where the ties and pins hold, by Newton's steps."""
     for _ in range(3):
-        if not (pull := energy.pull(x)).any():
+        if not (gradient := energy.constraint_gradient(x)).any():
             break
         axes = _axes(energy, here=True)
-        x = x - axes @ pull @ axes / energy.par
+        x = x - axes @ gradient @ axes / energy.unit
     return x
 
 

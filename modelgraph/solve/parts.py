@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from modelgraph.appearance.protocol import Appearance, Opaque, Quadratic
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Member, Scheme
-from modelgraph.detection.mean_start import Start
-from modelgraph.detection.occlusion import Atlas
+from modelgraph.detection.occlusion_detector import OcclusionDetector
+from modelgraph.detection.protocol import Detector
 from modelgraph.io.archive import stored
 from modelgraph.shape.anatomy import Anatomy, Layout
 from modelgraph.shape.model import ShapeModel
@@ -32,9 +32,9 @@ class SourceModel:
     """The mean shape's mean landmark error at the start of a fit."""
     sizes: Array
     """The mean and standard deviation of the anatomy's log size."""
-    start: Start | None
+    start: Detector | None
     """None for a source of shapes alone."""
-    atlas: Atlas | None
+    occlusion_detector: OcclusionDetector | None
 
     @property
     def dimension(self) -> int:
@@ -50,7 +50,7 @@ class NodeModel:
     """Its mean parameters in its frame's model space."""
     deviations: Array
     """How far each parameter usually is from that."""
-    appearance: Any = None
+    appearance: Appearance | None = None
 
 
 @stored("connection")
@@ -84,9 +84,20 @@ class Parts:
         return np.concatenate([node.rest for node in self.nodes.values()])
 
     @cached_property
+    def quadratic(self) -> dict[str, Quadratic]:
+        """The appearance models that give Gaussian evidence, by node."""
+        return {name: node.appearance for name, node in self.nodes.items() if isinstance(node.appearance, Quadratic)}
+
+    @cached_property
+    def opaque(self) -> dict[str, Opaque]:
+        """Those that give only a value."""
+        others = {name: node.appearance for name, node in self.nodes.items() if name not in self.quadratic}
+        return {name: appearance for name, appearance in others.items() if isinstance(appearance, Opaque)}
+
+    @cached_property
     def scales(self) -> int:
-        """Sources step down their ladders together, for as long as any node has a scale."""
-        return max(getattr(node.appearance, "scales", 1) for node in self.nodes.values())
+        """Sources go through their scales together, for as long as any node has one."""
+        return max((appearance.scales for appearance in self.quadratic.values()), default=1)
 
     @property
     def imaged(self) -> list[str]:
@@ -101,7 +112,7 @@ class Parts:
             {name: source.units for name, source in self.sources.items()},
         )
 
-    def with_appearances(self, models: Mapping[str, Any]) -> "Parts":
+    def with_appearances(self, models: Mapping[str, Appearance]) -> "Parts":
         return replace(self, nodes={n: replace(node, appearance=models.get(n)) for n, node in self.nodes.items()})
 
     def frame(self, node: str) -> str:

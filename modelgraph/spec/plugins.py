@@ -1,9 +1,12 @@
 """Descriptors of appearance models and schemes: what the compiler must know, with no numba."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
-from itertools import product
+from itertools import chain, product
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
@@ -27,6 +30,8 @@ class AppearancePlugin:
     """Whether a trained node may be reused, as it depends only on its settings, images and landmarks."""
     mirrors: bool = True
     """Whether a node can see through its twin's model in a mirrored image, as `mirror_of` needs."""
+    files: str | None = None
+    """The setting, if any, that is a pattern of files that it reads for each case. `View.files` then has it by node."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +173,7 @@ APPEARANCES = {
         Regression, "modelgraph.appearance.regression.training:train", knows_shape=True, cached=True
     ),
     "texture": AppearancePlugin(Texture, "modelgraph.appearance.texture:train", quadratic=False, cached=True),
-    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap.model:train", mirrors=False),
+    "heatmap": AppearancePlugin(Heatmap, "modelgraph.appearance.heatmap.model:train", mirrors=False, files="maps"),
     "none": AppearancePlugin(NoAppearance, ""),
 }
 SCHEMES = {
@@ -192,6 +197,14 @@ class Registry:
 
     def __getitem__(self, name: str) -> Any:
         return self.built_in.get(name) or _installed(self.group, name, self.kind)
+
+    def code(self, name: str) -> list[bytes]:
+        """The source of a plug-in from another package: its whole package, or the modules beside it."""
+        if name in self.built_in:
+            return []
+        top = import_module(re.split("[.:]", self[name].trainer)[0])
+        folders = [Path(folder).rglob("*.py") for folder in getattr(top, "__path__", ())]
+        return [path.read_bytes() for path in sorted(chain(*folders or [Path(str(top.__file__)).parent.glob("*.py")]))]
 
     def trainer(self, name: str) -> Any:
         plugin = self[name]

@@ -82,7 +82,7 @@ class Job:
             if path.suffix.lower() in (".mhd", ".nhdr"):
                 files += map(path.with_suffix, _DETACHED)
         files += [
-            Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.map_patterns.values()))
+            Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.file_patterns.values()))
         ]
         return [path for path in files if path.is_file()]
 

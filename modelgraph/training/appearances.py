@@ -1,57 +1,72 @@
-"""One source's appearance models, from the cache where it has them."""
+"""Training a source's appearance models, or taking them from the cache."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from itertools import groupby
 
-from modelgraph.appearance.mirror import Mirrored
-from modelgraph.appearance.protocol import Examples, Scene
+import numpy as np
+
+from modelgraph.appearance.mirror import mirrored
+from modelgraph.appearance.protocol import Appearance, Examples, Learned, Scene
+from modelgraph.errors import InputError
 from modelgraph.io.cache import Cache, digest
 from modelgraph.parallel.threads import thread_map
+from modelgraph.shape.model import ShapeModel
+from modelgraph.shape.pose import radius
+from modelgraph.spec import Graph
 from modelgraph.spec.plugins import appearances
+from modelgraph.training.detectors import Starts
+from modelgraph.training.shapes import both_sides, parameters_of
+from modelgraph.training.sources import TrainingSource, twins_of
 
 
-class Appearances:
-    """Each fold's model is cached by itself, as a rehearsal may need only one."""
+def train_appearances(
+    graph: Graph, source: TrainingSource, shapes: dict[str, ShapeModel], starts: Starts, cache: Cache
+) -> dict[str, Learned[Appearance]]:
+    """By node. Those of one kind train together, so that they share work on the pixels."""
+    twins, nodes = twins_of(graph), {name: graph.generic[name] for name in source.anatomies}
+    own = [name for name, node in nodes.items() if graph.appearance_of(node) and not node.mirror_of]
+    if own and not source.images:
+        message = f'needs images, but the source "{source.name}" has none.'
+        raise InputError(graph.fault(("nodes", own[0], "appearance"), message))
+    examples = [_examples(graph, source, name, shapes[name], starts) for name in own]
+    keys = {
+        one.name: digest(source.content, replace(one, name=""), appearances.code(one.settings.model))
+        for one in examples
+        if appearances[one.settings.model].cached
+    }
+    learned = {name: found for name, key in keys.items() if (found := cache.get(key))}
+    new = [one for one in examples if one.name not in learned]
 
-    def __init__(
-        self,
-        examples: Mapping[str, Examples],
-        twins: Mapping[str, str],
-        scene: Callable[[bool], Scene],
-        cache: Cache,
-        content: str,
-    ) -> None:
-        """`twins` are the nodes that mirror others. `scene` has mirrored views if asked, and `content` is its key."""
-        self.examples, self.twins, self.scene, self.cache = examples, twins, scene, cache
-        self._keys = {
-            name: digest(content, replace(one, name=""))
-            for name, one in examples.items()
-            if appearances[one.settings.model].cached
-        }
-        self._models: dict[tuple[str, int | None], Any] = {}
+    def kind(one: Examples) -> tuple[str, bool]:
+        return one.settings.model, one.name in twins
 
-    def without(self, fold: int | None) -> dict[str, Any]:
-        """By node, the models that have seen every fold but this one."""
-        for name, key in self._keys.items():
-            if (name, fold) not in self._models and (model := self.cache.get(digest(key, fold))) is not None:
-                self._models[name, fold] = model
-        groups: dict[tuple[str, bool], list[Examples]] = {}
-        for name, one in self.examples.items():
-            if (name, fold) not in self._models:
-                groups.setdefault((one.settings.model, name in self.twins), []).append(one)
-        for (model, mirrored), group in sorted(groups.items()):
-            self._train(model, mirrored, group)
-        models = {name: self._models[name, fold] for name in self.examples}
-        return models | {twin: Mirrored(models[name]) for name, twin in self.twins.items() if name in models}
+    for (model, with_mirrored), members in groupby(sorted(new, key=kind), kind):
+        group, scene = list(members), _scene(graph, source, starts, with_mirrored)
+        learned |= zip([one.name for one in group], appearances.trainer(model)(scene, group), strict=True)
+    thread_map(lambda one: cache.put(keys[one.name], learned[one.name]), [one for one in new if one.name in keys])
+    return learned | {twins[name]: _mirrored(learned[name]) for name in own if name in twins}
 
-    def _train(self, model: str, mirrored: bool, group: list[Examples]) -> None:
-        """Together, so that they share work on the pixels."""
-        trained = {
-            (one.name, fold): part
-            for one, learned in zip(group, appearances.trainer(model)(self.scene(mirrored), group), strict=True)
-            for fold, part in [(None, learned.model), *enumerate(learned.held_out)]
-        }
-        self._models |= trained
-        kept = [(digest(self._keys[name], fold), part) for (name, fold), part in trained.items() if name in self._keys]
-        thread_map(lambda entry: self.cache.put(*entry), kept)
+
+def _mirrored(learned: Learned[Appearance]) -> Learned[Appearance]:
+    return Learned(mirrored(learned.model), list(map(mirrored, learned.held_out)))
+
+
+def _scene(graph: Graph, source: TrainingSource, starts: Starts, with_mirrored: bool) -> Scene:
+    views = [view.fresh() for view in starts.views]
+    views += [view.mirrored() for view in views if with_mirrored]
+    size = max(radius(source.mean), 4 * starts.error)
+    return Scene(views, np.resize(source.folds, len(views)), starts.error, size, starts.pixel, graph.seed)
+
+
+def _examples(graph: Graph, source: TrainingSource, name: str, shape: ShapeModel, starts: Starts) -> Examples:
+    sides = []
+    for side, (rows, own) in enumerate(
+        zip(*both_sides(source, starts.aligned, name, twins_of(graph).get(name)), strict=True)
+    ):
+        true = parameters_of(shape, own, starts.placements[rows])
+        sides.append((rows + side * len(source.cases), own, true, np.where(shape.free, true.mean(0), true)))
+    views, points, parameters, rests = map(np.concatenate, zip(*sides, strict=True))
+    settings = graph.appearance_of(graph.generic[name])
+    if key := appearances[settings.model].files:
+        settings = settings.model_copy(update={key: graph.path(getattr(settings, key))})
+    return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices)

@@ -12,43 +12,48 @@ from modelgraph.solve.parts import SourceModel
 from modelgraph.spec import Graph
 from modelgraph.uncertainty.calibration import COVERAGE, Calibration, conformal, radius95
 
-UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other signals
+UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other scores
 UNDECIDED = 0.85  # of the way from the usual handedness to none
 CLEAR = 2  # standard deviations that this must be, for the anatomy to have a handedness
 FAILED, LOST = 2.5, 6  # times the median error
 FLAGGED = 0.03  # the greatest share of the sound held-out fits that may be
 OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
-POOLED = 6  # cases' worth of the whole source's variance in each landmark's
+POOLED = 6  # cases' effective_size of the whole source's variance in each landmark's
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """Of one held-out fit, by source."""
 
-    misses: dict[str, Array]
-    signals: dict[str, dict[str, float]]
+    residuals: dict[str, Array]
+    scores: dict[str, dict[str, float]]
 
 
 def calibrate(graph: Graph, sources: dict[str, SourceModel], outcomes: Mapping[str, Outcome]) -> dict[str, Calibration]:
     """`outcomes` are by case."""
     calibrations = {}
     for name, source in sources.items():
-        if own := {case: one for case, one in outcomes.items() if name in one.misses}:
-            misses, told = np.array([o.misses[name] for o in own.values()]), [o.signals[name] for o in own.values()]
+        if own := {case: one for case, one in outcomes.items() if name in one.residuals}:
+            residuals, told = (
+                np.array([o.residuals[name] for o in own.values()]),
+                [o.scores[name] for o in own.values()],
+            )
             # A subject's cases are neither one case nor independent.
-            worth = math.sqrt(len(own) * len(set(subjects_of(graph, list(own)))))
-            calibrations[name] = _calibrated(source, misses, told, worth)
+            effective_size = math.sqrt(len(own) * len(set(subjects_of(graph, list(own)))))
+            calibrations[name] = _calibrated(source, residuals, told, effective_size)
     return calibrations
 
 
-def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]], worth: float) -> Calibration:
-    """`worth` is how many independent cases these amount to."""
-    misses = misses * (1 + OPTIMISM / worth)
-    lengths = np.ma.masked_invalid(np.linalg.norm(misses, axis=-1))
+def _calibrated(
+    source: SourceModel, residuals: Array, told: list[dict[str, float]], effective_size: float
+) -> Calibration:
+    """`effective_size` is how many independent cases these amount to."""
+    residuals = residuals * (1 + OPTIMISM / effective_size)
+    lengths = np.ma.masked_invalid(np.linalg.norm(residuals, axis=-1))
     errors = lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error
     # Fits that failed must not teach what a sound one looks like.
     norms = _norms([one for one, error in zip(told, errors, strict=True) if error <= FAILED * np.median(errors)])
-    calibration = Calibration(misses.astype(np.float32), np.zeros(0), norms, 0.0)
+    calibration = Calibration(residuals.astype(np.float32), np.zeros(0), norms, 0.0)
     doubts = [calibration.doubts(one) for one in told]
     match = np.clip([one.get("match", 0) for one in doubts], -0.5, 2)
     slope = (match - match.mean()) @ np.log(errors) / (len(match) * match.var() + 0.2)
@@ -56,19 +61,19 @@ def _calibrated(source: SourceModel, misses: Array, told: list[dict[str, float]]
     # A fit that is lost and says so is for review, and must not make every sound one's radius useless.
     kept = (errors <= LOST * np.median(errors)) | [max(one.values(), default=0) <= 1 for one in doubts]
     widening = np.array([calibration.widening(one) for one in doubts])[kept, None]
-    misses, lengths = misses[kept], lengths[kept]
+    residuals, lengths = residuals[kept], lengths[kept]
 
-    known, plain = ~np.ma.getmaskarray(lengths), np.nan_to_num(misses) / widening[..., None]
+    known, plain = ~np.ma.getmaskarray(lengths), np.nan_to_num(residuals) / widening[..., None]
     squares = plain[..., None] * plain[..., None, :]
     variance = (plain**2).sum() / (known.sum() * source.dimension) + (1e-3 * source.error) ** 2
     totals, counts = squares.sum(0) + POOLED * variance * np.eye(source.dimension), known.sum(0) + POOLED
-    # Each miss is judged by the covariance of the other cases, as a new case will be.
+    # Each residual is judged by the covariance of the other cases, as a new case will be.
     others = (totals - squares) / (counts - known)[..., None, None]
     # A case's landmarks err together, so the finite-sample allowance counts cases, not landmarks.
-    coverage = COVERAGE * (1 + 0.3 / worth)
+    coverage = COVERAGE * (1 + 0.3 / effective_size)
     factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel(), coverage)
     covariances = factor**2 * totals / counts[:, None, None]
-    return replace(calibration, misses=calibration.misses[kept], covariances=covariances)
+    return replace(calibration, residuals=calibration.residuals[kept], covariances=covariances)
 
 
 def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:

@@ -15,50 +15,41 @@ from modelgraph.solve.coupling import offered
 from modelgraph.solve.parts import Connection, Parts
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec.plugins import schemes
+from modelgraph.training.frames import TrainingStates
 
-FEWEST = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The training cases in model space, a row each; NaN where a source is absent."""
-
-    states: Array
-    placements: dict[str, Array]
-    folds: Array
-
-    def __getitem__(self, rows: Array) -> "Truth":
-        return Truth(self.states[rows], {frame: p[rows] for frame, p in self.placements.items()}, self.folds[rows])
+FEWEST_CASES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     parts: Parts
     connection: Connection
-    truth: Truth
+    cases: TrainingStates
 
     @property
     def folds(self) -> Array:
-        return self.truth.folds
+        return self.cases.folds
 
     def of(self, features: Callable[[Tape, Sequence[Parameters]], Slots]) -> Array:
-        tape, truth = Tape(), self.truth
+        tape, cases = Tape(), self.cases
         state = tape.given(self.parts.rest)
         nodes = {name: state[span] for name, span in self.parts.spans.items()}
-        placements = {frame: tape.given(np.zeros(POSE)) for frame in truth.placements}
+        placements = {frame: tape.given(np.zeros(POSE)) for frame in cases.placements}
         slots = features(tape, offered(tape, self.connection, nodes, placements))
         recording, inputs = tape.finish(), np.concatenate([state, *placements.values()])
         return np.array(
-            [recording.run(inputs, row)[slots] for row in np.hstack([truth.states, *truth.placements.values()])]
+            [recording.run(inputs, row)[slots] for row in np.hstack([cases.states, *cases.placements.values()])]
         )
 
 
-def train_connections(plan: Plan, parts: Parts, truth: Truth, without: int | None = None) -> dict[str, Connection]:
+def train_connections(
+    plan: Plan, parts: Parts, cases: TrainingStates, without: int | None = None
+) -> dict[str, Connection]:
     """Each from the cases that have all of its members' sources, less the fold `without` if enough are left."""
-    return {name: _trained(plan, parts, name, truth, without) for name in plan.graph.connecting}
+    return {name: _trained(plan, parts, name, cases, without) for name in plan.graph.connecting}
 
 
-def _trained(plan: Plan, parts: Parts, name: str, truth: Truth, without: int | None) -> Connection:
+def _trained(plan: Plan, parts: Parts, name: str, cases: TrainingStates, without: int | None) -> Connection:
     settings = plan.graph.connecting[name]
     whole = schemes[settings.scheme].whole_shapes
     names = plan.leaves[name] if whole else settings.connects
@@ -67,12 +58,12 @@ def _trained(plan: Plan, parts: Parts, name: str, truth: Truth, without: int | N
         g[0] if member in parts.nodes else _supervisor(member, g) for member, g in zip(names, groups, strict=True)
     ]
     connection = Connection(members, groups, None, settings.align in ("none", "rigid"))
-    complete = ~np.isnan(truth.states[:, [parts.spans[leaf].start for leaf in plan.leaves[name]]]).any(1)
-    if complete.sum() < FEWEST:
+    complete = ~np.isnan(cases.states[:, [parts.spans[leaf].start for leaf in plan.leaves[name]]]).any(1)
+    if complete.sum() < FEWEST_CASES:
         message = f"too few cases: only {complete.sum()} have all of its members' sources."
         raise InputError(plan.graph.fault(("nodes", name), message))
-    kept = complete & (truth.folds != without)
-    samples = Samples(parts, connection, truth[np.flatnonzero(kept if kept.sum() >= FEWEST else complete)])
+    kept = complete & (cases.folds != without)
+    samples = Samples(parts, connection, cases[np.flatnonzero(kept if kept.sum() >= FEWEST_CASES else complete)])
     return replace(connection, scheme=schemes.trainer(settings.scheme)(members, samples, settings))
 
 

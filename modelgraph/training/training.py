@@ -5,20 +5,28 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from modelgraph.arrays import spaced
 from modelgraph.compiler import Plan, compile_graph
+from modelgraph.data.checking import layout_of
 from modelgraph.data.dataset import Dataset
 from modelgraph.data.loading import load_dataset
 from modelgraph.io.cache import Cache
 from modelgraph.measures.groups import resolve_groups
 from modelgraph.measures.measuring import Measures
 from modelgraph.model.model import Model, TrainedState, import_classes
-from modelgraph.parallel.threads import serial_blas
+from modelgraph.parallel.threads import serial_blas, thread_map
+from modelgraph.solve.fitter import Fitter
+from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph, load_graph
+from modelgraph.training.appearances import train_appearances
 from modelgraph.training.calibration import calibrate
-from modelgraph.training.folds import Folds
-from modelgraph.training.frames import in_frames
-from modelgraph.training.rehearsal import rehearse
-from modelgraph.training.sources import SourceTraining
+from modelgraph.training.connections import train_connections
+from modelgraph.training.cross_validation import cross_validate, held_out_cases
+from modelgraph.training.detectors import train_detectors
+from modelgraph.training.frames import TrainedSource, TrainingStates, assemble, frame_placements
+from modelgraph.training.shapes import train_shapes
+from modelgraph.training.sources import TrainingSource, stratified_folds, training_source
+from modelgraph.training.tuning import tune_weights, tuning_count
 
 
 def train(
@@ -57,18 +65,40 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
     graph = plan.graph
     import_classes(graph)
     with Cache(cache) as store, serial_blas():
-        if any(source.masks for source in graph.sources.values()):
-            from modelgraph.data.masks import with_points
-
-            dataset = with_points(graph, dataset, store)
-        dataset = dataset.without_unusable(graph)
-        sources = {name: SourceTraining(graph, name, dataset, store) for name in dataset.sources}
-        parts, truth = in_frames(graph, sources, dataset.cases)
+        dataset = _with_points(graph, dataset, store).without_unusable(graph)
+        fold_of = stratified_folds(graph, dataset)
+        sources = {name: training_source(graph, name, dataset, fold_of) for name in dataset.sources}
+        placements = frame_placements(graph, sources, dataset.cases)
         groups = resolve_groups(graph)
-        Measures(graph, parts.layout, groups)  # for their faults, before the long part
-        folds = Folds(plan, parts, truth, sources, dataset)
-        settled, outcomes = rehearse(folds)
-        models = {name: one for source in sources.values() for name, one in source.appearances.without(None).items()}
-        parts = replace(parts, connections=folds.connections(None)[0]).with_appearances(models)
-        calibrations = calibrate(graph, parts.sources, outcomes)
-        return Model(plan, TrainedState(parts, settled, calibrations, groups, truth.states, truth.placements))
+        Measures(graph, layout_of(graph, dataset), groups)  # for their faults, before the long part
+        trained = {name: _train_source(graph, source, store) for name, source in sources.items()}
+
+        def connected(without: int | None) -> tuple[Parts, TrainingStates]:
+            parts, states = assemble(graph, trained, placements, fold_of, without)
+            return replace(parts, connections=train_connections(plan, parts, states, without)), states
+
+        folds = sorted({fold_of[case] for source in sources.values() if source.images for case in source.cases})
+        (parts, states), *of_folds = thread_map(connected, [None, *folds])
+        fitters = {fold: Fitter(plan, own) for fold, (own, _) in zip(folds, of_folds, strict=True)}
+        weights, calibrations = [], {}
+        if cases := held_out_cases(dataset, sources, fold_of, fitters):
+            tuning = spaced(cases, tuning_count(plan))
+            schedule = tune_weights(tuning)
+            others = spaced([one for one in cases if one not in tuning], 2 * len(tuning))
+            outcomes = cross_validate([*tuning, *others], schedule)
+            weights, calibrations = cases[0].fitter.as_tuned(schedule), calibrate(graph, parts.sources, outcomes)
+        return Model(plan, TrainedState(parts, weights, calibrations, groups, states.states, states.placements))
+
+
+def _with_points(graph: Graph, dataset: Dataset, cache: Cache) -> Dataset:
+    if not any(source.masks for source in graph.sources.values()):
+        return dataset
+    from modelgraph.data.masks import with_points
+
+    return with_points(graph, dataset, cache)
+
+
+def _train_source(graph: Graph, source: TrainingSource, cache: Cache) -> TrainedSource:
+    shapes = train_shapes(graph, source, cache)
+    starts = train_detectors(graph, source, cache)
+    return TrainedSource(source, shapes, starts, train_appearances(graph, source, shapes, starts, cache))

@@ -16,18 +16,18 @@ COVERAGE = 0.95
 class Calibration:
     """Of one source, in model space."""
 
-    misses: Array
+    residuals: Array
     """(cases, n, d): fitted less true; NaN where there was no label."""
     covariances: Array
-    """(n, d, d), scaled so that `radius95` covers its share of the misses."""
+    """(n, d, d), scaled so that `radius95` covers its share of the residuals."""
     norms: dict[str, tuple[float, float]]
     """Each signal's usual value, and how far above that a fit is for review."""
     slope: float
     """Of the log error against the `match` signal's doubt."""
 
-    def doubts(self, signals: dict[str, float]) -> dict[str, float]:
+    def doubts(self, scores: dict[str, float]) -> dict[str, float]:
         """0 is usual, and above 1 is for review."""
-        return {name: (signals[name] - usual) / limit for name, (usual, limit) in self.norms.items() if name in signals}
+        return {name: (scores[name] - usual) / limit for name, (usual, limit) in self.norms.items() if name in scores}
 
     def widening(self, doubts: dict[str, float]) -> float:
         """How many times the usual error this fit is likely to have."""

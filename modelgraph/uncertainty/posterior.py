@@ -7,13 +7,13 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
-from modelgraph.solve.fitter import Fit
-from modelgraph.solve.objective import Objective
+from modelgraph.solve.fit import Fit
+from modelgraph.solve.lowering import Objective
 
 CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
 WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
 
-_USUAL: WeakKeyDictionary[Objective, dict[int, dict[str, Array]]] = WeakKeyDictionary()
+_NOMINAL: WeakKeyDictionary[Objective, dict[int, dict[str, Array]]] = WeakKeyDictionary()
 
 
 def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
@@ -29,28 +29,27 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
         if energy not in solvers:
             solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
         difference = _covariances(objective, solvers[energy], name)
-        if name not in {term.node for term in objective.lowered.opaque_terms}:
-            difference -= _usual(objective, energy.scale)[name]
+        if name not in {term.node for term in objective.opaque_terms}:
+            difference -= _nominal(objective, energy.scale)[name]
         sizes, axes = np.linalg.eigh(difference)
         added[name] = CAUTION * axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
     return added
 
 
-def _usual(objective: Objective, scale: int) -> dict[str, Array]:
+def _nominal(objective: Objective, scale: int) -> dict[str, Array]:
     """For each node that the objective moves."""
-    if scale not in (known := _USUAL.setdefault(objective, {})):
-        lowered, precisions = objective.lowered, objective.usual(scale)[0]
-        solve = objective.curvature.factor([1.0] * (len(lowered.priors) + len(precisions)), precisions, WANDER)
-        known[scale] = {name: _covariances(objective, solve, name) for name in lowered.problem.moved}
+    if scale not in (known := _NOMINAL.setdefault(objective, {})):
+        precisions = objective.nominal_evidence(scale)[0]
+        solve = objective.curvature.factor([1.0] * (len(objective.priors) + len(precisions)), precisions, WANDER)
+        known[scale] = {name: _covariances(objective, solve, name) for name in objective.problem.moved}
     return known[scale]
 
 
 def _covariances(objective: Objective, solve: Solver, name: str) -> Array:
-    lowered = objective.lowered
-    columns, by_variable = objective.curvature.jacobians.of(lowered.nodes[name])
-    right = np.zeros((len(lowered.variables), len(by_variable)), order="F")
+    columns, by_variable = objective.curvature.jacobians.of(objective.nodes[name])
+    right = np.zeros((len(objective.variables), len(by_variable)), order="F")
     right[columns] = by_variable.T
-    shape = lowered.parts.nodes[name].shape
+    shape = objective.parts.nodes[name].shape
     jacobian = shape.jacobian.reshape(shape.size, *shape.mean.shape)
     spread = (by_variable @ solve(right)[columns] @ shape.jacobian).reshape(jacobian.shape)
     return jacobian.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)

@@ -2,7 +2,7 @@
 
 import math
 
-from modelgraph.solve.fitter import Fit
+from modelgraph.solve.fit import Fit
 from modelgraph.solve.parts import Parts
 
 REASONS = {
@@ -22,12 +22,16 @@ def reason(name: str, value: float) -> str:
     return REASONS[name]
 
 
-def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
+def quality_scores(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
     """For each source that has an image, those of `REASONS` that its models give. Higher is worse."""
     found = {}
-    for source, (start, likeness) in fit.sightings.items():
+    for source, start in fit.detections.items():
         nodes = parts.nodes_of(source)
-        own = {"search": -start.score, "handedness": -start.handedness, "brightness": math.log(1.05 - likeness)}
+        own = {
+            "search": -start.score,
+            "handedness": -start.handedness,
+            "brightness": math.log(1.05 - start.intensity_correlation),
+        }
         matches = [
             (-seen.match, len(node.shape.mean) if seen.support is None else seen.support.sum() + 1e-9)
             for name, node in nodes.items()
@@ -37,11 +41,11 @@ def signals(parts: Parts, fit: Fit) -> dict[str, dict[str, float]]:
             own["match"] = float(sum(match * count for match, count in matches) / sum(count for _, count in matches))
         if len(matches) > 1:
             own["worst match"] = max(matches)[0]
-        if strains := [
-            strain
-            for name, strain in fit.strains.items()
+        if chi2s := [
+            chi2
+            for name, chi2 in fit.reduced_chi2.items()
             if any(leaf.name in nodes for group in parts.connections[name].groups for leaf in group)
         ]:
-            own["layout"] = math.log(max(strains) + 1e-3)
+            own["layout"] = math.log(max(chi2s) + 1e-3)
         found[source] = own
     return found

@@ -16,7 +16,7 @@ PIXELS = ndimage.gaussian_filter(RANDOM.normal(size=(96, 112)), 2.5).astype(np.f
 
 def described(image, centre, angle=0.0, cell=8.0):
     view, pose = View(image, np.zeros(7), image.bounds), np.array([[0, 0, 0, 0, 0, angle, 0.0]])
-    return gradients.describe(view, cell, np.array([[centre]], float), pose)[0, 0]
+    return gradients.GradientHistograms().describe(view, cell, np.array([[centre]], float), pose, gradients.GRID)[0, 0]
 
 
 def test_halving_takes_block_means():

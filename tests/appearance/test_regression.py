@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import modelgraph
-from modelgraph.appearance.regression.probes import Probing
+from modelgraph.appearance.regression.probes import ProbeRegressions
 from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
 from modelgraph.kernels import lapack, regression
@@ -17,7 +17,7 @@ PLACES = np.array([[0.0, 0], [10, 0], [30, 0]])
 
 
 def probed(descriptors, shifts):
-    probing = Probing(descriptors.astype(np.float32), shifts, PLACES, FOLDS)
+    probing = ProbeRegressions(descriptors.astype(np.float32), shifts, PLACES, FOLDS)
     for probe in range(len(PLACES)):
         probing.learn(probe)
     return probing
@@ -28,8 +28,8 @@ def test_a_probe_reads_a_displacement_that_larger_noise_hides_from_pca():
     shifts = random.normal(size=(500, 3, 2))
     descriptors = random.normal(0, 2, (500, 3, 20))
     descriptors[..., :2] = shifts
-    readings = probed(descriptors, shifts).readings
-    assert np.corrcoef(readings[..., :2].ravel(), shifts.ravel())[0, 1] > 0.97
+    out_of_fold = probed(descriptors, shifts).out_of_fold
+    assert np.corrcoef(out_of_fold[..., :2].ravel(), shifts.ravel())[0, 1] > 0.97
 
 
 def test_a_fold_takes_no_part_in_the_reduction_that_reads_it():
@@ -37,7 +37,7 @@ def test_a_fold_takes_no_part_in_the_reduction_that_reads_it():
     descriptors, shifts = random.normal(size=(500, 3, 120)), random.normal(size=(500, 3, 2))
     probing = probed(descriptors, shifts)
     by_all = np.einsum("pkf,spf->spk", probing.reductions[-1], descriptors - descriptors.mean(0))
-    held_out, seen = (np.corrcoef(one[..., :2].ravel(), shifts.ravel())[0, 1] for one in (probing.readings, by_all))
+    held_out, seen = (np.corrcoef(one[..., :2].ravel(), shifts.ravel())[0, 1] for one in (probing.out_of_fold, by_all))
     assert abs(held_out) < 0.08 and seen > 0.4
 
 

@@ -7,14 +7,14 @@ from scipy.stats import entropy
 
 import modelgraph
 from modelgraph.appearance import texture
-from modelgraph.appearance.mirror import Mirrored, signs
+from modelgraph.appearance.mirror import mirrored, signs
 from modelgraph.appearance.protocol import Examples, Scene
 from modelgraph.appearance.view import View
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image, transformed
 from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import place
-from modelgraph.solve.placing import Inputs
+from modelgraph.solve.fit import Case
 from modelgraph.spec.plugins import Texture
 from tests.support import toys
 
@@ -89,11 +89,12 @@ def test_the_energy_compares_a_sample_with_its_reconstruction(similarity, modes)
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
-def test_a_mirrored_texture_sees_what_its_twin_does_in_the_mirrored_view(dimension):
+def test_a_mirrored_texture_samples_where_a_reflected_warp_would(dimension):
     learned, views, node = learn(dimension, similarity="ncc")
     parameters = node.parameters[0] * signs(node.shape.size)
-    expected = Mirrored(learned.model).energy(views[0], parameters)
-    assert learned.model.mirrored().energy(views[0], parameters) == pytest.approx(expected, abs=1e-4)
+    reflected = replace(learned.model, warp=learned.model.warp * np.float32([[-1], [1], [1]])[:dimension])
+    expected = reflected.energy(views[0], parameters)
+    assert mirrored(learned.model).energy(views[0], parameters) == pytest.approx(expected, abs=1e-4)
     assert abs(learned.model.energy(views[0], parameters) - expected) > 0.01
 
 
@@ -166,10 +167,10 @@ def test_ties_and_pins_hold_and_do_not_stall_the_search():
     model, images, shapes = fitted(graph)
     errors = []
     for image, shape in zip(images, shapes, strict=True):
-        inputs = Inputs({"xray": Image.from_array(image).with_spacing(0.5, "test")})
+        inputs = Case({"xray": Image.from_array(image).with_spacing(0.5, "test")})
         fit = model.fitter.run(inputs._replace(pins={("xray", 20): 0.5 * (shape[20] + 1)}))
         found = {
-            name: 2 * place(fit.case.placements["xray"], node.shape.instance(fit.state[model.parts.spans[name]]))
+            name: 2 * place(fit.placements["xray"], node.shape.instance(fit.state[model.parts.spans[name]]))
             for name, node in model.parts.nodes.items()
         }
         assert toys.error(found["base"][4], shape[20] + 1) < 0.02

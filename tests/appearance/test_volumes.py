@@ -14,6 +14,7 @@ from modelgraph.model.masks import label_image
 from tests.support import solids
 
 BOX = np.array([[-15.0] * 3, [15] * 3])
+FEATURES = voxels.VoxelHistograms()
 AT_SOLID = np.array([100.0, -40, 20, 0, 0, 0, 0])
 
 
@@ -33,7 +34,7 @@ def test_a_descriptor_equals_one_made_with_scipy():
     values = ndimage.gaussian_filter(random.normal(0, 9, (20, 22, 24)), 1).astype(np.float32)
     pose, centre, cell = np.array([0, 0, 0, 0.3, -0.2, 0.5, 0.1]), np.array([12.3, 3.1, 9.6]), 3.0
     level = voxels.Level(values, np.eye(4), cell, np.array([0.2, 1.1]))
-    found = voxels.sample(level, centre[None, None], pose[None], voxels.GRID * cell)[0, 0]
+    found = FEATURES.sample(level, centre[None, None], pose[None], voxels.GRID * cell)[0, 0]
 
     lattice = (np.moveaxis(np.indices((8, 8, 8))[::-1], 0, -1).reshape(-1, 3) - 3.5) * cell / 2
     places = centre + np.exp(0.1) * Rotation.from_rotvec(pose[3:6]).apply(lattice)
@@ -51,8 +52,8 @@ def test_a_descriptor_equals_one_made_with_scipy():
 
 def test_a_level_is_scipys_gaussian_blur():
     image = solids.volume(0)[0]
-    level = voxels.make_level(View(image, AT_SOLID, BOX), 10, 0)
-    sigmas = np.sqrt((voxels.SIGMA * 10 / image.spacing) ** 2 - 1 / 12)
+    level = voxels.make_level(View(image, AT_SOLID, BOX), 10, 0, 0.2)
+    sigmas = np.sqrt((0.2 * 10 / image.spacing) ** 2 - 1 / 12)
     blurred = ndimage.gaussian_filter(image.pixels.astype(float), sigmas[::-1], mode="nearest")
     places = solids.world(level.values.shape, View(image, AT_SOLID, BOX).to_index @ np.linalg.inv(level.to_values))
     expected = ndimage.map_coordinates(blurred, np.moveaxis(places, -1, 0)[::-1], mode="nearest")
@@ -63,7 +64,8 @@ def test_descriptors_ignore_gain_and_offset_and_are_zero_off_the_image():
     image, centres = solids.volume(0)[0], np.array([[[7.0, 0, 0], [500, 0, 0], [np.nan, 0, 0]]])
     brighter = Image(image.pixels * 300.0 - 5000, image.affine, "test")
     seen, again = (
-        voxels.describe(View(one, AT_SOLID, BOX), 4, centres, np.zeros((1, 7)))[0] for one in (image, brighter)
+        FEATURES.describe(View(one, AT_SOLID, BOX), 4, centres, np.zeros((1, 7)), voxels.GRID)[0]
+        for one in (image, brighter)
     )
     assert np.allclose(seen, again, atol=1e-4)
     assert np.linalg.norm(seen[0]) == pytest.approx(1, abs=1e-3) and not seen[1:].any()

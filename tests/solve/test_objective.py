@@ -1,6 +1,5 @@
 """The compiled objective against the equations, finite differences and closed forms."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,15 +11,14 @@ from modelgraph.io.image import Image
 from modelgraph.kernels import tape as kernels
 from modelgraph.solve import curvature
 from modelgraph.solve.coupling import GaussianTerm
-from modelgraph.solve.fitter import Fitter
+from modelgraph.solve.energy import Energy
+from modelgraph.solve.fit import Case
 from modelgraph.solve.lowering import packed
-from modelgraph.solve.objective import Energy
-from modelgraph.solve.placing import Inputs
 from modelgraph.solve.tape import Tape
 from tests.appearance.test_texture import textured
 from tests.support import toys
 
-INPUTS = Inputs({"xray": Image.from_array(toys.cases(1, seed=1)[0][0]).with_spacing(0.5, "test")})
+CASE = Case({"xray": Image.from_array(toys.cases(1, seed=1)[0][0]).with_spacing(0.5, "test")})
 
 
 def trained(graph):
@@ -29,9 +27,9 @@ def trained(graph):
 
 
 def first_energy(fitter):
-    fit, at = fitter.begin(INPUTS), fitter.rounds[0]
-    fitter.look(fit, at)
-    return Energy(next(fitter.active(at)), fit.case, fit.state, fit.evidence, 0, fitter.odds[at]), fit
+    step, weights = next(iter(fitter.schedule.items()))
+    fit = fitter.look(fitter.start(CASE), step)
+    return Energy(next(fitter.active(step)), fit, 0, weights), fit
 
 
 def near(energy, seed=0):
@@ -126,7 +124,7 @@ def test_a_nested_graph_has_the_energy_of_the_equations(deformation):
         node, own = parts.nodes[name], state[parts.spans[name]]
         moved = own[7:] @ node.shape.basis  # X − X̄, in the node's own frame
         internal = moved @ moved if deformation == "euclidean" else (own[7:] ** 2 / node.shape.variances).sum() / 2
-        return alpha * internal + (1 - alpha) * node.appearance.energy(fit.case.views["xray"], own)
+        return alpha * internal + (1 - alpha) * node.appearance.energy(fit.views["xray"], own)
 
     def points(link, names, modes):
         """z of the training cases, then of the state."""
@@ -149,31 +147,6 @@ def test_a_nested_graph_has_the_energy_of_the_equations(deformation):
     assert energy(x) == pytest.approx(f_all, rel=1e-6)
 
 
-@dataclass(frozen=True)
-class Outside:
-    """An appearance that the kernels do not know."""
-
-    inner: object
-    odds: float = 0.003
-
-    def energy(self, view, parameters):
-        return self.inner.energy(view, parameters)
-
-
-def test_terms_from_python_equal_compiled_ones_for_mirrored_nodes_too():
-    graph = textured()
-    graph["nodes"]["right"]["mirror_of"] = "left"
-    graph["nodes"]["base"]["appearance"] = {"model": "texture", "step": 3, "modes": 4}
-    graph["defaults"]["generic"]["appearance"]["similarity"] = "ncc"
-    model = trained(graph)
-    nodes = {name: replace(node, appearance=Outside(node.appearance)) for name, node in model.parts.nodes.items()}
-    compiled, plain = (
-        first_energy(f)[0] for f in (model.fitter, Fitter(model.plan, replace(model.parts, nodes=nodes)))
-    )
-    assert (len(compiled.objective.textures), len(plain.objective.textures)) == (3, 0)
-    assert compiled(near(compiled)) == pytest.approx(plain(near(compiled)), rel=1e-4)
-
-
 @pytest.mark.parametrize("scheme", ["joint", "topology", "pairs"])
 def test_a_driver_has_the_priors_energy_and_a_true_gradient(toy_folder, scheme):
     sets = [f"nodes.layout.scheme={scheme}", "nodes.layout.coupling=drive", "nodes.all.alpha=0.3"]
@@ -187,9 +160,9 @@ def test_a_driver_has_the_priors_energy_and_a_true_gradient(toy_folder, scheme):
     )
 
     as_prior = first_energy(model.with_settings(["nodes.layout.coupling=prior"]).fitter)[0]
-    lowered = as_prior.lowered
-    values = lowered.start(driver.state_at(x), dict.fromkeys(lowered.frames, np.zeros(7)))
-    assert as_prior(values[lowered.variables]) == pytest.approx(value, rel=0.02)
+    objective = as_prior.objective
+    values = objective.start(driver.state_at(x), dict.fromkeys(objective.frames, np.zeros(7)))
+    assert as_prior(values[objective.variables]) == pytest.approx(value, rel=0.02)
 
     images, shapes = toys.cases(3, seed=1)
     assert toys.error(np.array([model.fit(image).landmarks for image in images]), shapes) < 1
@@ -199,7 +172,7 @@ def test_a_driver_has_the_priors_energy_and_a_true_gradient(toy_folder, scheme):
 def test_the_solver_inverts_the_gauss_newton_matrix_however_it_is_formed(limits, monkeypatch):
     fitter = trained(modelgraph.load_graph(toys.graph(), ["nodes.layout={scheme: pairs, coupling: drive}"])).fitter
     energy = first_energy(fitter)[0]
-    lowered, x = energy.lowered, near(energy)
+    objective, x = energy.objective, near(energy)
     for name, limit in limits.items():
         monkeypatch.setattr(curvature, name, limit)
 
@@ -208,8 +181,8 @@ def test_the_solver_inverts_the_gauss_newton_matrix_however_it_is_formed(limits,
         return energy.values[slots]
 
     matrix = np.diag(curvature.DAMPING / energy.steps**2)
-    terms = [(q.slots, q.precision) for q in lowered.priors] + list(
-        zip(lowered.evidence, energy.precisions, strict=True)
+    terms = [(q.slots, q.precision) for q in objective.priors] + list(
+        zip(objective.evidence, energy.precisions, strict=True)
     )
     for weight, (slots, precision) in zip(energy.weights, terms, strict=True):
         jacobian = slopes(partial(read, slots), x, 1e-3 * energy.steps)
@@ -223,6 +196,6 @@ def test_auto_alpha_starts_where_a_euclidean_prior_weighs_like_a_mahalanobis_one
     for deformation in ("mahalanobis", "euclidean"):
         graph = textured(stages=[{"optimize": list(toys.BLOBS)}])
         graph["defaults"]["generic"] |= {"deformation": deformation, "shape": {"modes": 1, "residual": False}}
-        lowered = first_energy(trained(graph).fitter)[0].lowered
-        weighed.append(lowered.par_odds("shape") * lowered.priors[0].precision)
+        objective = first_energy(trained(graph).fitter)[0].objective
+        weighed.append(objective.reference_weight("shape") * objective.priors[0].precision)
     np.testing.assert_allclose(*weighed)

@@ -1,13 +1,15 @@
-"""What a cascade sees of a 2D image: cells of oriented gradients."""
+"""Histograms of oriented gradients (Dalal and Triggs, 2005), on rings of cells as in DAISY (Tola et al., 2010)."""
 
 import cmath
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array, aligned, frozen
+from modelgraph.io.archive import stored
 from modelgraph.kernels import channels, descriptors
 from modelgraph.kernels.channels import ORIENTATIONS, REACH
 from modelgraph.kernels.lanes import LANES
@@ -17,10 +19,6 @@ GRID = np.array(
     [cmath.rect(radius, (k + phase) * math.tau / count) for count, radius, phase in _RINGS for k in range(count)]
 )[:, None].view(float)
 """The cells of a descriptor, in cell sizes: dense at the probe, and sparse where they only give context."""
-SIZE = len(GRID) * ORIENTATIONS
-SHARING = 2  # scales that read one level, as the finer ones hardly miss its sharpness
-SMALLEST_CELL = 3  # pixels
-SIGMA = math.sqrt(1 / 12 + 0.6**2)  # an area mean and a blur, in resampled pixels
 
 
 class Level(NamedTuple):
@@ -30,17 +28,33 @@ class Level(NamedTuple):
     """From model space to a column and row."""
 
 
-def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID) -> Array:
-    """(starts, probes, features) round `centres` (starts, probes, 2), turned and scaled by each start's pose."""
-    level = view.remember(("level", cell), lambda: make_level(view, cell, (np.abs(grid).max() + 1) * cell))
-    return sample(level, centres, poses, grid * cell)
+@stored("gradient_histograms")
+@dataclass(frozen=True)
+class GradientHistograms:
+    blur: float = math.sqrt(1 / 12 + 0.6**2)
+    """An area mean and a Gaussian, as one standard deviation in resampled pixels."""
 
+    grid = GRID
+    channels = ORIENTATIONS
+    smallest_cell = 3
+    scales_per_level = 2  # the finer scale hardly misses its own sharpness
 
-def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
-    out = np.empty((*centres.shape[:2], len(cells) * ORIENTATIONS), np.float32)
-    centres, poses = np.ascontiguousarray(centres), np.ascontiguousarray(poses)
-    descriptors.describe(*level, centres, poses, cells, np.empty((len(cells), 2 * ORIENTATIONS), np.float32), out)
-    return out
+    def describe(self, view: View, cell: float, centres: Array, poses: Array, grid: Array) -> Array:
+        key = "gradients", self.blur, cell
+        level = view.remember(key, lambda: make_level(view, cell, (np.abs(grid).max() + 1) * cell, self.blur))
+        return self.sample(level, centres, poses, grid * cell)
+
+    def search_level(self, view: View, cell: float) -> Level:
+        """With strong edges weakened, so that a border or a label cannot dominate a window."""
+        level = make_level(view, cell, 0, self.blur)
+        channels.even(level.maps)
+        return level
+
+    def sample(self, level: Level, centres: Array, poses: Array, cells: Array) -> Array:
+        out = np.empty((*centres.shape[:2], len(cells) * ORIENTATIONS), np.float32)
+        centres, poses = np.ascontiguousarray(centres), np.ascontiguousarray(poses)
+        descriptors.describe(*level, centres, poses, cells, np.empty((len(cells), 2 * ORIENTATIONS), np.float32), out)
+        return out
 
 
 def octave(view: View, number: int) -> Array:
@@ -54,7 +68,7 @@ def octave(view: View, number: int) -> Array:
     return view.remember(("octave", number), make) if number else view.pixels
 
 
-def make_level(view: View, cell: float, margin: float) -> Level:
+def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
     """The channels for one cell size, over the view's bounds and a margin."""
     (left, top), (right, bottom) = view.bounds.tolist()
     rows = view.to_index[:2].tolist()
@@ -69,7 +83,7 @@ def make_level(view: View, cell: float, margin: float) -> Level:
         # Resampled pixels lie at low + (i − ½)·step. The first and last serve the gradient, and the rest pair up.
         counts.append(max(round((high - low) / step / 2), 1))
         whole = math.ceil((2 * counts[-1] + 2) / LANES) * LANES
-        taps.append(_taps((low - step / 2 + 0.5) / 2**number - 0.5, step / 2**number, whole))
+        taps.append(_taps((low - step / 2 + 0.5) / 2**number - 0.5, step / 2**number, whole, blur))
         to_map[axis, 2] -= low + step
         to_map[axis] /= 2 * step
     (lefts, across), (tops, down) = taps
@@ -82,16 +96,9 @@ def make_level(view: View, cell: float, margin: float) -> Level:
     return Level(maps, to_map)
 
 
-def _taps(first: float, step: float, count: int) -> tuple[Array, Array]:
-    sigma = math.sqrt(max((SIGMA * step) ** 2 - 1 / 12, 0.25))
+def _taps(first: float, step: float, count: int, blur: float) -> tuple[Array, Array]:
+    sigma = math.sqrt(max((blur * step) ** 2 - 1 / 12, 0.25))
     starts = np.empty(count, np.int64)
     taps = aligned(count, (int(2 * REACH * sigma) // LANES + 1) * LANES)
     channels.gaussian_taps(first, step, sigma, starts, taps)
     return starts, taps
-
-
-def even_level(view: View, cell: float) -> Level:
-    """With strong edges weakened, so that a border or a label cannot dominate a window over the whole anatomy."""
-    level = make_level(view, cell, 0)
-    channels.even(level.maps)
-    return level

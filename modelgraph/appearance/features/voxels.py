@@ -1,6 +1,7 @@
-"""What a cascade sees of a volume: cells of signed gradients and soft intensity bins."""
+"""Histograms of signed gradients and of intensities, on a cube of cells."""
 
 import math
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
+from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
 from modelgraph.kernels import channels, voxels
 from modelgraph.kernels import pose as poses_kernels
@@ -15,11 +17,7 @@ from modelgraph.kernels.pose import POSE
 
 GRID = np.indices((3, 3, 3)).reshape(3, -1)[::-1].T - 1.0
 """The cells of a descriptor, in cell sizes."""
-SIZE = len(GRID) * voxels.CHANNELS
-SHARING = 1  # scales that read one level
-SMALLEST_CELL = 1  # voxels
-SIGMA = 0.2  # of the blur, in cells
-SURVEY = 16  # samples along each side of the box whose intensities standardise a view
+TONE_SAMPLES = 16  # samples along each side of the box whose intensities standardise a view
 
 
 class Level(NamedTuple):
@@ -33,36 +31,48 @@ class Level(NamedTuple):
     """The mean and deviation that standardise it. Zeros make each descriptor use its own."""
 
 
-def describe(view: View, cell: float, centres: Array, poses: Array, grid: Array = GRID) -> Array:
-    """(starts, probes, features) round `centres` (starts, probes, 3), turned and scaled by each start's pose."""
-    # Only the latest level is kept, as a fine one can be as large as the scan.
-    if "level" not in view.memo or view.memo["level"].cell != cell:
-        view.memo.pop("level", None)
-        view.memo["level"] = make_level(view, cell, 2 * cell)._replace(
-            tones=view.remember("tones", lambda: tones(view))
-        )
-    return sample(view.memo["level"], centres, poses, grid * cell)
+@stored("voxel_histograms")
+@dataclass(frozen=True)
+class VoxelHistograms:
+    blur: float = 0.2
+    """A standard deviation, in cells."""
 
+    grid = GRID
+    channels = voxels.CHANNELS
+    smallest_cell = 1
+    scales_per_level = 1
 
-def sample(level: Level, centres: Array, poses: Array, cells: Array) -> Array:
-    """`cells` are a full grid, a cell apart. It is read twice as finely, in the pose's frame, and x runs fastest."""
-    sides = 2 * np.round(np.ptp(cells, axis=0) / level.cell).astype(int) + 4
-    turns = np.zeros((len(poses), POSE))
-    turns[:, 3:] = poses[:, 3:POSE]
-    frames = np.tile([*np.eye(3) * level.cell / 2, cells.min(0) - 0.75 * level.cell], (len(poses), 1, 1))
-    poses_kernels.place(turns, frames, False)
-    frames = frames @ level.to_values[:3, :3].T
-    starts, axes = transformed(level.to_values, centres) + frames[:, 3:], frames[:, :3].transpose(0, 2, 1).copy()
-    out = np.empty((*centres.shape[:2], len(cells) * voxels.CHANNELS), np.float32)
-    work = np.zeros((3, voxels.CHANNELS * sides.prod()), np.float32)
-    size = np.array(level.values.shape[::-1])
-    voxels.describe(level.values.ravel(), size, np.ascontiguousarray(starts), axes, sides, level.tones, work, out)
-    return np.sqrt(out / (out.sum(-1, keepdims=True) + 1e-12))
+    def describe(self, view: View, cell: float, centres: Array, poses: Array, grid: Array) -> Array:
+        # Only the latest level is kept, as a fine one can be as large as the scan.
+        if "level" not in view.memo or view.memo["level"].cell != cell:
+            view.memo.pop("level", None)
+            level = make_level(view, cell, 2 * cell, self.blur)
+            view.memo["level"] = level._replace(tones=view.remember("tones", lambda: tones(view)))
+        return self.sample(view.memo["level"], centres, poses, grid * cell)
+
+    def search_level(self, view: View, cell: float) -> Level:
+        """Each window is standardised by itself, as it is not yet known where the anatomy is."""
+        return make_level(view, cell, 0, self.blur)
+
+    def sample(self, level: Level, centres: Array, poses: Array, cells: Array) -> Array:
+        """`cells` are a full grid, a cell apart, with x fastest. It is read twice as finely, in the pose's frame."""
+        sides = 2 * np.round(np.ptp(cells, axis=0) / level.cell).astype(int) + 4
+        turns = np.zeros((len(poses), POSE))
+        turns[:, 3:] = poses[:, 3:POSE]
+        frames = np.tile([*np.eye(3) * level.cell / 2, cells.min(0) - 0.75 * level.cell], (len(poses), 1, 1))
+        poses_kernels.place(turns, frames, False)
+        frames = frames @ level.to_values[:3, :3].T
+        starts, axes = transformed(level.to_values, centres) + frames[:, 3:], frames[:, :3].transpose(0, 2, 1).copy()
+        out = np.empty((*centres.shape[:2], len(cells) * voxels.CHANNELS), np.float32)
+        work = np.zeros((3, voxels.CHANNELS * sides.prod()), np.float32)
+        size = np.array(level.values.shape[::-1])
+        voxels.describe(level.values.ravel(), size, np.ascontiguousarray(starts), axes, sides, level.tones, work, out)
+        return np.sqrt(out / (out.sum(-1, keepdims=True) + 1e-12))
 
 
 def tones(view: View) -> Array:
     """Of the middle of the view, where the anatomy is, so that the field of view does not matter."""
-    lattice = np.indices((SURVEY,) * 3).reshape(3, -1).T / (SURVEY - 1) - 0.5
+    lattice = np.indices((TONE_SAMPLES,) * 3).reshape(3, -1).T / (TONE_SAMPLES - 1) - 0.5
     places = transformed(view.to_index, view.bounds.mean(0) + 0.5 * lattice * np.ptp(view.bounds, axis=0))
     indices = np.clip(np.round(places), 0, np.array(view.image.pixels.shape[::-1]) - 1).astype(int)
     values = view.image.pixels[tuple(indices.T[::-1])].astype(float)
@@ -70,7 +80,7 @@ def tones(view: View) -> Array:
     return np.array([values.mean(), values.std()])
 
 
-def make_level(view: View, cell: float, margin: float) -> Level:
+def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
     """Every step is symmetric along each stored axis, so their order and direction change nothing."""
     pixels = view.image.pixels
     size = np.array(pixels.shape[::-1])
@@ -78,7 +88,7 @@ def make_level(view: View, cell: float, margin: float) -> Level:
     low = np.clip(np.floor(reach.min(0)), 0, size - 2).astype(int)
     high = np.clip(np.ceil(reach.max(0)) + 1, low + 2, size).astype(int)
     crop = pixels[tuple(map(slice, low[::-1], high[::-1]))]
-    sigmas = np.sqrt(np.maximum((SIGMA * cell * view.zoom / view.image.spacing) ** 2 - 1 / 12, 0.01))
+    sigmas = np.sqrt(np.maximum((blur * cell * view.zoom / view.image.spacing) ** 2 - 1 / 12, 0.01))
     steps = np.maximum(1.6 * sigmas, 1)
     counts = np.maximum(np.ceil((high - low) / steps), 2).astype(int)
     first = (high - low - 1 - (counts - 1) * steps) / 2
@@ -99,8 +109,3 @@ def _resampled(values: Array, axis: int, first: float, step: float, count: int, 
     outer = math.prod(values.shape[:axis])
     voxels.resample(values.reshape(outer, values.shape[axis], -1), starts, taps, out.reshape(outer, count, -1))
     return out
-
-
-def even_level(view: View, cell: float) -> Level:
-    """Each window is standardised by itself, as it is not yet known where the anatomy is."""
-    return make_level(view, cell, 0)

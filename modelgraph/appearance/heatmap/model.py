@@ -22,9 +22,9 @@ from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import SCALE, unplace
 
 FLOOR = math.exp(-(3**2) / 2)  # a whole peak's pull fades three widths away
-RATIO = 1.6  # between the widths of two scales
-CLIMBS = 8  # mean-shift steps to a peak
-MEASURED = 24  # training cases on which the detector's error is measured
+WIDTH_RATIO = 1.6  # between the widths of two scales
+MEAN_SHIFT_STEPS = 8  # mean-shift steps to a peak
+MEASURED_CASES = 24  # training cases on which the detector's error is measured
 
 
 @stored("heatmap")
@@ -59,9 +59,9 @@ class Heatmap:
         plausible[POSE:] *= shape.variances / (shape.variances + width**2)
         points = shape.instance(np.append(np.zeros(POSE), plausible[POSE:]))
         offsets = (unplace(parameters, places) - points[:, None]) / width
-        support, shifts, bends = _nearest_peaks(offsets, weights)
+        support, shifts, curvatures = _nearest_peaks(offsets, weights)
         jacobian = shape.jacobian.reshape(shape.size, *points.shape)
-        pulled = np.einsum("kni,nij->knj", jacobian, bends).reshape(shape.size, -1)
+        pulled = np.einsum("kni,nij->knj", jacobian, curvatures).reshape(shape.size, -1)
         precision = pulled @ shape.jacobian.T
         damping = np.diag(1e-6 * shape.spreads**2 + ~shape.free)
         moves = np.linalg.solve(precision + damping, pulled @ (width * shifts).ravel())
@@ -77,7 +77,7 @@ def _nearest_peaks(offsets: Array, weights: Array) -> tuple[Array, Array, Array]
     """
     shifts = np.zeros(offsets[:, 0].shape)
     heights = []
-    for _ in range(CLIMBS):
+    for _ in range(MEAN_SHIFT_STEPS):
         near = weights * np.exp(-0.5 * ((offsets - shifts[:, None]) ** 2).sum(-1))
         heights.append(near.sum(1))
         near /= heights[-1][:, None] + 1e-300
@@ -85,26 +85,26 @@ def _nearest_peaks(offsets: Array, weights: Array) -> tuple[Array, Array, Array]
     apart = offsets - shifts[:, None]
     values, axes = np.linalg.eigh(np.einsum("np,npi,npj->nij", near, apart, apart))
     support = heights[0] / (heights[0] + FLOOR)
-    bends = (axes * np.clip(1 - values, 0, 1)[:, None]) @ axes.mT
-    return support, shifts * (support > 1e-3)[:, None], bends * support[:, None, None]
+    curvatures = (axes * np.clip(1 - values, 0, 1)[:, None]) @ axes.mT
+    return support, shifts * (support > 1e-3)[:, None], curvatures * support[:, None, None]
 
 
-def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
-    """Only the ladder of widths is learned: from the start's error down to the detector's own."""
+def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Heatmap]]:
+    """Only the widths are learned: from the start's error down to the detector's own."""
     learned = []
     for node in nodes:
         model = Heatmap(node.name, node.settings.maps, node.indices, node.shape, np.zeros(0))
-        misses = np.linalg.norm(node.shape.instance(node.rests) - node.points, axis=-1)
+        residuals = np.linalg.norm(node.shape.instance(node.rests) - node.points, axis=-1)
         finest = math.hypot(scene.pixel, _detector_error(model, scene, node))
-        coarsest = max(1.5 * scene.error, float(np.sqrt((misses**2).mean())), RATIO * finest)
-        ladder = np.geomspace(coarsest, finest, 1 + math.ceil(math.log(coarsest / finest, RATIO)))
-        model = replace(model, widths=np.append(ladder, finest))
+        coarsest = max(1.5 * scene.error, float(np.sqrt((residuals**2).mean())), WIDTH_RATIO * finest)
+        widths = np.geomspace(coarsest, finest, 1 + math.ceil(math.log(coarsest / finest, WIDTH_RATIO)))
+        model = replace(model, widths=np.append(widths, finest))
         learned.append(Learned(model, [model] * (int(scene.folds.max()) + 1)))
     return learned
 
 
 def _detector_error(model: Heatmap, scene: Scene, node: Examples) -> float:
-    """The usual distance from a label to its map's mass: the peak's miss and its width together."""
+    """The usual distance from a label to its map's mass: the peak's error and its width together."""
 
     def distances(example: int) -> Array:
         places, weights = model.masses(scene.views[node.views[example]])
@@ -114,6 +114,6 @@ def _detector_error(model: Heatmap, scene: Scene, node: Examples) -> float:
         third = (gathered >= gathered[:, -1:] / 3).argmax(1)  # a wrong peak may hold most of the mass
         return np.take_along_axis(gaps, order, 1)[np.arange(len(gaps)), third][gathered[:, -1] > 0]
 
-    examples = spaced_indices(len(node.views), MEASURED).tolist()
+    examples = spaced_indices(len(node.views), MEASURED_CASES).tolist()
     found = np.concatenate(thread_map(distances, examples))
     return float(np.median(found)) if len(found) else scene.error

@@ -8,7 +8,7 @@ from modelgraph.arrays import Array
 from modelgraph.shape.model import ShapeModel
 
 NEIGHBOURS = 3  # probes, the nearest included
-PENALTY = 0.3  # as a share of the penalty for all the probes
+PENALTY_SHARE = 0.3  # as a share of the penalty for all the probes
 
 
 def local_weights(ridge: Ridge, penalty: float, shape: ShapeModel, probes: Probes) -> Array:
@@ -25,7 +25,7 @@ def local_weights(ridge: Ridge, penalty: float, shape: ShapeModel, probes: Probe
     jacobian, jacobian_pinv = (
         np.pad(m, ((0, 0), (0, 1))).T[owned].astype(np.float32) for m in (shape.jacobian, shape.jacobian_pinv)
     )
-    parts = ridge.partial_weights(PENALTY * penalty, columns, jacobian.transpose(0, 2, 1)) @ jacobian_pinv
+    parts = ridge.partial_weights(PENALTY_SHARE * penalty, columns, jacobian.transpose(0, 2, 1)) @ jacobian_pinv
     weights = np.zeros((len(parts), count * kept, shape.size), np.float32)
     for probe in range(count):
         weights[:, columns[probe]] += parts[:, probe]

@@ -12,36 +12,36 @@ from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.arrays import Array
 
 NEIGHBOURS = 2  # other probes whose displacement, less its own, a probe also reads
-POOLING = 0.7  # weight of the Gram matrix of all the node's probes: it shows noise that a few cases do not
-PENALTY = 0.09
-MILDNESS = 0.25  # a start's row is scaled by (1 + its relative squared displacement) to minus this power
+POOLED_GRAM_WEIGHT = 0.7  # weight of the Gram matrix of all the node's probes: it shows noise that a few cases do not
+RIDGE_PENALTY = 0.09  # as a multiple of the Gram matrix's mean diagonal
+ROBUST_EXPONENT = 0.25  # a start's row is scaled by (1 + its relative squared displacement) to minus this power
 
 
-class Probing:
+class ProbeRegressions:
     """One node's probes at one scale. `learn` each of them, in any order or thread."""
 
     def __init__(self, descriptors: Array, shifts: Array, places: Array, folds: Array) -> None:
         """`descriptors` and `shifts` are by start and probe, with the starts in order of `folds`."""
         starts, count, size = descriptors.shape
-        self.descriptors, self.folds, self.usual = descriptors, folds, descriptors.mean(0)
+        self.descriptors, self.folds, self.mean = descriptors, folds, descriptors.mean(0)
         self.targets = _targets(places, (shifts - shifts.mean(0)).astype(np.float32))
         turns = np.arange(starts) % count
-        pooled = (descriptors[np.arange(starts), turns] - self.usual[turns]) * math.sqrt(POOLING)
+        pooled = (descriptors[np.arange(starts), turns] - self.mean[turns]) * math.sqrt(POOLED_GRAM_WEIGHT)
         self.prior = grams_of([pooled[run] for run in runs_of(folds)])
         self.reductions = np.empty((FOLDS + 1, count, self.targets.shape[2], size), np.float32)
         """Without each fold, then from all."""
-        self.readings = np.empty_like(self.targets)
-        """Of each start, by the reduction that has not seen it."""
+        self.out_of_fold = np.empty_like(self.targets)
+        """Each start's predictions, by the reduction that has not seen it."""
 
     def learn(self, probe: int) -> None:
-        features, targets = self.descriptors[:, probe] - self.usual[probe], self.targets[:, probe]
+        features, targets = self.descriptors[:, probe] - self.mean[probe], self.targets[:, probe]
         squares = np.einsum("sk,sk->s", targets, targets)[:, None]
         # Far starts and stray labels would otherwise decide a least-squares fit.
-        scales = (1 + squares / (squares.mean() + 1e-12)) ** -MILDNESS
+        scales = (1 + squares / (squares.mean() + 1e-12)) ** -ROBUST_EXPONENT
         features *= scales
         ridge = Ridge(features, targets * scales, self.folds, self.prior)
-        weights = ridge.weights(PENALTY)
-        self.reductions[:, probe], self.readings[:, probe] = weights.swapaxes(1, 2), ridge.held_out(weights) / scales
+        weights = ridge.weights(RIDGE_PENALTY)
+        self.reductions[:, probe], self.out_of_fold[:, probe] = weights.swapaxes(1, 2), ridge.held_out(weights) / scales
 
 
 def _targets(places: Array, shifts: Array) -> Array:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelgraph.appearance.features import FeatureExtractor
 from modelgraph.appearance.protocol import Scene
-from modelgraph.appearance.regression.cascade import sight
 from modelgraph.arrays import spaced_indices
 
 FIRST_CELL, LAST_CELL = 2, 0.16  # times the mean shape's error
-CELL_RATIO = 1.33
+CELL_RATIO = 1.33  # between successive scales
 STRIDE = 3  # the most scales that a node with a limit goes down at once
 
 
@@ -21,13 +21,14 @@ class Scale(NamedTuple):
     """Their size, which may be that of a coarser scale, so that a fit sums the image less often."""
 
 
-def ladder(scene: Scene) -> list[Scale]:
+def scale_schedule(scene: Scene, features: FeatureExtractor) -> list[Scale]:
     """From a scale that spans the mean shape's error down to what is worth resolving."""
-    seeing = sight(scene.views[0].image.dimension)
-    last = max(seeing.SMALLEST_CELL * scene.pixel, LAST_CELL * scene.error)
+    last = max(features.smallest_cell * scene.pixel, LAST_CELL * scene.error)
     first = max(FIRST_CELL * scene.error, 3 * last)
     sizes = np.geomspace(first, last, round(math.log(first / last, CELL_RATIO)) + 1).tolist()
-    return [Scale(size, sizes[max(i - (i - len(sizes)) % seeing.SHARING, 0)]) for i, size in enumerate(sizes)]
+    return [
+        Scale(size, sizes[max(i - (i - len(sizes)) % features.scales_per_level, 0)]) for i, size in enumerate(sizes)
+    ]
 
 
 def chosen(count: int, most: int | None) -> list[int]:

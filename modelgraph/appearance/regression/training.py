@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from modelgraph.appearance.features import EXTRACTORS, FeatureExtractor
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
-from modelgraph.appearance.regression.cascade import Cascade, Probes, Step, displaced, pattern_of, sight
+from modelgraph.appearance.regression.cascade import Cascade, Probes, Step, displaced, pattern_of
 from modelgraph.appearance.regression.locality import local_weights
-from modelgraph.appearance.regression.probes import Probing
-from modelgraph.appearance.regression.schedule import Scale, chosen, ladder
+from modelgraph.appearance.regression.probes import ProbeRegressions
+from modelgraph.appearance.regression.schedule import Scale, chosen, scale_schedule
 from modelgraph.appearance.ridge import Ridge, grams_of, runs_of
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
@@ -19,62 +20,61 @@ from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, pose_jacobian
 from modelgraph.shape.statistics import farthest_points
 
-JITTER = 0.8  # of the starts' pose, times that error
+POSE_JITTER = 0.8  # of the starts' pose, times the mean shape's error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
 MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
-HONEST = 0.07  # share of starts that keep their own error; the rest take another's before each scale
-BOLDNESS = 0.25  # of the penalty that suits one step, as later steps and the connections correct what it overdoes
-RESTRAINT = 1 / 3  # the odds of a node's own shape prior between scales, which stands in for the graph's priors
-SHRINKAGE = 0.2  # of the evidence's covariance toward its diagonal
-SURVEYED = 500  # starts, for how well a probe usually matches
-WORSENING = 1.03  # a scale that raises the held-out error this much is the last
+UNRESAMPLED_SHARE = 0.07  # share of starts that keep their own residual; the rest are resampled at each scale
+RIDGE_SCALE = 0.25  # of the best penalty for one step, as later steps and the connections correct its noise
+SHAPE_PRIOR_WEIGHT = 1 / 3  # λ of a node's own shape prior between scales, in place of the graph's priors
+COVARIANCE_SHRINKAGE = 0.2  # of the evidence's covariance toward its diagonal
+MATCH_SAMPLES = 500  # starts, for how well a probe usually matches
+STOPPING_RATIO = 1.03  # of the held-out error to its least so far, at which training stops
 
 
-def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned]:
-    scales = ladder(scene)
-    learners = [_Learner(scene, examples, chosen(len(scales), examples.settings.scales)) for examples in nodes]
+def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Cascade]]:
+    features = EXTRACTORS[scene.views[0].image.dimension]
+    scales = scale_schedule(scene, features)
+    trainings = [_CascadeTraining(scene, node, features, chosen(len(scales), node.settings.scales)) for node in nodes]
     for index, scale in enumerate(track(scales, "Learning appearance, scale by scale", len(scales))):
-        if active := sorted((one for one in learners if index in one.to_do), key=lambda one: -one.shape.size):
+        if active := sorted((one for one in trainings if index in one.to_do), key=lambda one: -one.shape.size):
             _learn_scale(scene, active, scale)
-    return [learner.learned() for learner in learners]
+    return [training.learned() for training in trainings]
 
 
-def _learn_scale(scene: Scene, learners: list["_Learner"], scale: Scale) -> None:
+def _learn_scale(scene: Scene, trainings: list["_CascadeTraining"], scale: Scale) -> None:
     def look(index: int) -> None:
         view = scene.views[index].fresh()
-        for learner in learners:
-            learner.look(view, index)
+        for training in trainings:
+            training.look(view, index)
 
-    thread_map(lambda learner: learner.begin(scale), learners)
+    thread_map(lambda training: training.begin(scale), trainings)
     thread_map(look, range(len(scene.views)))
-    probings = thread_map(_Learner.probing, learners)
-    thread_map(
-        lambda task: task[0].learn(task[1]), [(one, probe) for one in probings for probe in range(len(one.usual))]
-    )
-    thread_map(lambda pair: pair[0].regress(pair[1]), zip(learners, probings, strict=True))
+    firsts = thread_map(_CascadeTraining.first_regression, trainings)
+    thread_map(lambda task: task[0].learn(task[1]), [(one, probe) for one in firsts for probe in range(len(one.mean))])
+    thread_map(lambda pair: pair[0].regress(pair[1]), zip(trainings, firsts, strict=True))
 
 
-def _tempered(misses: Array, spreads: Array) -> Array:
+def _huber_weighted(residuals: Array, spreads: Array) -> Array:
     """With the large ones shrunk, so that a few failures do not make all evidence look poor."""
-    lengths = np.linalg.norm(misses * spreads, axis=1, keepdims=True) + 1e-30
-    return (misses * np.sqrt(np.minimum(np.median(lengths) / lengths, 1))).astype(np.float32)
+    lengths = np.linalg.norm(residuals * spreads, axis=1, keepdims=True) + 1e-30
+    return (residuals * np.sqrt(np.minimum(np.median(lengths) / lengths, 1))).astype(np.float32)
 
 
-class _Learner:
+class _CascadeTraining:
     """One node's starts on their way down the scales."""
 
-    def __init__(self, scene: Scene, examples: Examples, to_do: list[int]) -> None:
+    def __init__(self, scene: Scene, examples: Examples, features: FeatureExtractor, to_do: list[int]) -> None:
         self.scene, self.examples, self.shape, self.to_do = scene, examples, examples.shape, to_do
-        self.random = np.random.default_rng(scene.seed)
+        self.features, self.random = features, np.random.default_rng(scene.seed)
         each = max(4, round(min(examples.settings.starts, MOST_STARTS) / len(examples.views)))
         order = np.argsort(scene.folds[examples.views], kind="stable")
         self.example, self.folds = np.repeat(order, each), np.repeat(scene.folds[examples.views[order]], each)
         self.rows = {view: slice(i * each, (i + 1) * each) for i, view in enumerate(examples.views[order].tolist())}
         """Each view's starts."""
         self.truth = examples.parameters[self.example]
-        self.honest = np.arange(len(self.example)) % each < max(1, round(HONEST * each))
-        """Only these judge: a borrowed error forgets what the case itself makes hard."""
+        self.unresampled = np.arange(len(self.example)) % each < max(1, round(UNRESAMPLED_SHARE * each))
+        """Only these validate: a resampled residual forgets what the case itself makes hard."""
         self.parameters = self._starts()
         self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
         """One without each fold, then the one from all."""
@@ -85,7 +85,7 @@ class _Learner:
         examples, count = self.examples, len(self.example)
         others = (examples.parameters - examples.rests)[self.random.integers(len(examples.views), size=count)]
         starts = examples.rests[self.example] + self.random.random((count, 1)) * others
-        jitter = self.random.normal(0, self.scene.error * JITTER, (count, POSE))
+        jitter = self.random.normal(0, self.scene.error * POSE_JITTER, (count, POSE))
         jitter[:, 3:] /= self.scene.radius
         jitter[:, 2:5] *= self.shape.dimension == 3
         starts[:, :3] += jitter @ pose_jacobian(starts[:, :3].mean(0)[None])
@@ -100,82 +100,83 @@ class _Learner:
             errors = self.parameters - self.truth
             errors = np.vstack([self.random.permutation(errors[run]) for run in runs_of(self.folds)])
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
-            self.parameters[~self.honest] = (self.truth + signs * errors)[~self.honest]
-        self.cell, self.sight = scale.cell, sight(self.shape.dimension)
-        self.grid = self.sight.GRID * (scale.spacing / scale.cell)
+            self.parameters[~self.unresampled] = (self.truth + signs * errors)[~self.unresampled]
+        self.cell, self.grid = scale.cell, self.features.grid * (scale.spacing / scale.cell)
         self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, MOST_PROBES)
         self.centres = self.shape.instance(self.parameters)[:, self.landmarks]
-        self.descriptors = np.empty((*self.centres.shape[:2], self.sight.SIZE), np.float32)
+        self.descriptors = np.empty((*self.centres.shape[:2], len(self.grid) * self.features.channels), np.float32)
 
     def look(self, view: View, index: int) -> None:
         if rows := self.rows.get(index):
-            self.descriptors[rows] = self.sight.describe(
+            self.descriptors[rows] = self.features.describe(
                 view, self.cell, self.centres[rows], self.parameters[rows], self.grid
             )
 
-    def probing(self) -> Probing:
+    def first_regression(self) -> ProbeRegressions:
         shape, descriptors = self.shape, self.descriptors
         del self.descriptors
         self.moves = shape.moves(self.parameters, self.examples.points[self.example])
         shifts = (self.moves @ shape.jacobian).reshape(len(self.moves), *shape.mean.shape)[:, self.landmarks]
-        return Probing(descriptors, shifts, shape.mean[self.landmarks], self.folds)
+        return ProbeRegressions(descriptors, shifts, shape.mean[self.landmarks], self.folds)
 
-    def regress(self, probing: Probing) -> None:
-        shape, moves, features = self.shape, self.moves, probing.readings.reshape(len(self.moves), -1)
+    def regress(self, first: ProbeRegressions) -> None:
+        shape, moves, features = self.shape, self.moves, first.out_of_fold.reshape(len(self.moves), -1)
         shift = features.mean(0)
-        probes, ridge = self._probes(probing, shift), Ridge(features - shift, moves, self.folds)
+        probes, ridge = self._probes(first, shift), Ridge(features - shift, moves, self.folds)
         self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
         weights = self._blended(ridge, moves - ridge.bias, probes[-1])
         predicted = ridge.held_out(weights) + ridge.bias
-        # A held-out case's own misses must not shape the covariance that its fit uses.
-        misses = _tempered(moves - predicted, shape.spreads)
-        covariances = grams_of([misses[run] for run in ridge.runs])
+        # A held-out case's own residuals must not shape the covariance that its fit uses.
+        residuals = _huber_weighted(moves - predicted, shape.spreads)
+        covariances = grams_of([residuals[run] for run in ridge.runs])
         for fold, steps in enumerate(self.cascades):
             precision = self._precision(covariances[fold].astype(float) / (self.folds != fold).sum())
             steps.append(Step(probes[fold], weights[fold].copy(), ridge.bias, precision))
-        self.parameters = self._restrained(displaced(shape, self.parameters, predicted), precision)
-        truth = self.examples.points[self.example[self.honest]]
-        error = np.linalg.norm(shape.instance(self.parameters[self.honest]) - truth, axis=-1).mean()
-        if error > WORSENING * self.error:
+        self.parameters = self._with_shape_prior(displaced(shape, self.parameters, predicted), precision)
+        truth = self.examples.points[self.example[self.unresampled]]
+        error = np.linalg.norm(shape.instance(self.parameters[self.unresampled]) - truth, axis=-1).mean()
+        if error > STOPPING_RATIO * self.error:
             self.to_do.clear()
         self.error = min(error, self.error)
 
-    def _probes(self, probing: Probing, shift: Array) -> list[Probes]:
-        """A stack like the regressions'. `shift` is the mean of their readings."""
-        usual, reductions, descriptors = probing.usual, probing.reductions, probing.descriptors
-        matches = np.einsum("spf,pf->sp", descriptors[:: len(descriptors) // SURVEYED + 1], pattern_of(usual))
+    def _probes(self, first: ProbeRegressions, shift: Array) -> list[Probes]:
+        """A stack like the regressions'. `shift` is the mean of their predictions."""
+        mean, reductions, descriptors = first.mean, first.reductions, first.descriptors
+        matches = np.einsum("spf,pf->sp", descriptors[:: len(descriptors) // MATCH_SAMPLES + 1], pattern_of(mean))
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
-        centres = (reductions @ usual[..., None]).reshape(len(reductions), -1) + shift
+        centres = (reductions @ mean[..., None]).reshape(len(reductions), -1) + shift
         pairs = zip(reductions, centres, strict=True)
-        return [Probes(self.cell, self.landmarks, *pair, usual, norms, self.grid) for pair in pairs]
+        return [Probes(self.cell, self.landmarks, *pair, mean, norms, self.grid, self.features) for pair in pairs]
 
-    def _restrained(self, parameters: Array, precision: Array) -> Array:
+    def _with_shape_prior(self, parameters: Array, precision: Array) -> Array:
         """The compromise between predictions of this precision and the shape prior."""
         free = self.shape.free
-        prior = np.diag(np.append(np.zeros(POSE), RESTRAINT / self.shape.variances)[free])
+        prior = np.diag(np.append(np.zeros(POSE), SHAPE_PRIOR_WEIGHT / self.shape.variances)[free])
         moves = np.zeros(parameters.shape)
         moves[:, free] = -parameters[:, free] @ np.linalg.solve(precision[np.ix_(free, free)] + prior, prior).T
         return displaced(self.shape, parameters, moves)
 
     def _blended(self, ridge: Ridge, moves: Array, probes: Probes) -> Array:
         """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
-        penalty, spreads = BOLDNESS * self.penalty, self.shape.spreads
+        penalty, spreads = RIDGE_SCALE * self.penalty, self.shape.spreads
         whole = ridge.weights(penalty)
         toward = local_weights(ridge, penalty, self.shape, probes) - whole
-        miss = (moves - ridge.held_out(whole))[self.honest] * spreads
-        change = ridge.held_out(toward)[self.honest] * spreads
-        return whole + np.float32(np.clip((miss * change).sum() / ((change**2).sum() + 1e-30), 0, 1)) * toward
+        residual = (moves - ridge.held_out(whole))[self.unresampled] * spreads
+        change = ridge.held_out(toward)[self.unresampled] * spreads
+        return whole + np.float32(np.clip((residual * change).sum() / ((change**2).sum() + 1e-30), 0, 1)) * toward
 
     def _precision(self, covariance: Array) -> Array:
-        """The inverse covariance of the held-out misses, shrunk toward that of independent landmarks."""
+        """The inverse covariance of the held-out residuals, shrunk toward that of independent landmarks."""
         shape, free = self.shape, np.ix_(self.shape.free, self.shape.free)
         diagonal = ((covariance @ shape.jacobian) * shape.jacobian).sum(0) + (0.05 * self.scene.pixel) ** 2
-        shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (shape.jacobian_pinv * diagonal) @ shape.jacobian_pinv.T
+        shrunk = (1 - COVARIANCE_SHRINKAGE) * covariance + COVARIANCE_SHRINKAGE * (
+            shape.jacobian_pinv * diagonal
+        ) @ shape.jacobian_pinv.T
         precision = np.zeros_like(covariance)
         precision[free] = np.linalg.inv(shrunk[free])
         return precision
 
-    def learned(self) -> Learned:
+    def learned(self) -> Learned[Cascade]:
         """The last step is taken twice, which costs no training, unless the scales are limited."""
         again = self.examples.settings.scales is None
         *held_out, whole = (Cascade(self.shape, steps + steps[-1:] * again) for steps in self.cascades)

@@ -1,0 +1,33 @@
+"""What a detector gives a fit to start from."""
+
+from typing import NamedTuple, Protocol
+
+from modelgraph.appearance.view import Memo
+from modelgraph.arrays import Array
+from modelgraph.io.image import Image
+
+
+class Detection(NamedTuple):
+    """One hypothesis of where the anatomy is."""
+
+    placement: Array
+    """The pose from the source's model space to the world."""
+    score: float = 1.0
+    """How much the image there looks like the anatomy: about 1 if it does, and 0 if not."""
+    handedness: float = 0.0
+    """Toward 1 if it looks the right way round, and toward −1 if it looks mirrored."""
+    pose_prior: float = 0.0
+    """What is added to the score for ranking, as the training images have the anatomy about there."""
+    intensity_correlation: float = 0.0
+    """With the training images' mean, once the occlusion detector has looked."""
+
+    @property
+    def rank_score(self) -> float:
+        return self.score + self.pose_prior
+
+
+class Detector(Protocol):
+    """A `@stored` dataclass."""
+
+    def detect(self, image: Image, memo: Memo) -> list[Detection]:
+        """Hypotheses, the best first. `memo` keeps work on the pixels for the views that follow."""

@@ -1,0 +1,156 @@
+"""Training the sliding-window detector by ridge regression, with hard_negatives negative mining."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgraph.appearance.features import EXTRACTORS
+from modelgraph.appearance.protocol import Learned
+from modelgraph.appearance.ridge import Ridge
+from modelgraph.appearance.view import Memo
+from modelgraph.arrays import Array, spaced_indices
+from modelgraph.detection.mean_start import log_extent, train_mean_start
+from modelgraph.detection.occluders import occluded
+from modelgraph.detection.search import Search, pose_distances
+from modelgraph.io.image import Image
+from modelgraph.kernels.pose import POSE
+from modelgraph.parallel.threads import thread_map
+from modelgraph.shape.pose import SCALE, compose, freedom, place, pose_jacobian, radius, relative
+
+CELLS = {2: 10, 3: 7}  # along the template's longest side
+CONTEXT = 1.25  # the template's size over the anatomy's
+TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
+SCORE_WIDTH = 0.6  # cells of landmark error: the standard deviation of the Gaussian that the scores learn
+MAX_CASES = 90
+HANDEDNESS_CASES = 48
+WINDOWS = 4000  # of each kind, over all the cases
+
+
+def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Array, seed: int) -> Learned[Search]:
+    """`poses` place `mean` on each image's landmarks."""
+    dimension, features = mean.shape[1], EXTRACTORS[mean.shape[1]]
+    box = np.array([mean.min(0), mean.max(0)])
+    pixel = np.median([image.spacing.min() for image in images] / np.exp(poses[:, SCALE]))
+    cell = max(CONTEXT * np.ptp(box, axis=0).max() / CELLS[dimension], features.smallest_cell * pixel)
+    counts = np.clip(np.round(CONTEXT * np.ptp(box, axis=0) / cell), CELLS[dimension] // 2, None).astype(int)
+    cells = (np.indices(counts).reshape(dimension, -1).T - (counts - 1) / 2) * cell + box.mean(0)
+    shares = poses[:, SCALE] - [log_extent(image) for image in images]
+    shares, sizes = [np.array([values.min(), values.max()]) for values in (shares, poses[:, SCALE])]
+    mean_start = train_mean_start(images, poses, mean)
+    reach = max(
+        float(np.quantile(pose_distances(np.array([mean_start.placement(one) for one in images]), poses, box), 0.95)),
+        cell / 2,
+    )
+    search = Search(
+        mean_start,
+        features,
+        TURNS[dimension],
+        cell,
+        np.ascontiguousarray(cells),
+        box,
+        shares,
+        sizes,
+        reach,
+        np.zeros(0),
+    )
+    chosen = spaced_indices(len(images), MAX_CASES)
+    seen = [images[i] for i in chosen]
+    if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them
+        random = np.random.default_rng(seed)
+        extra = np.resize(chosen[::2] if len(chosen) > MAX_CASES / 2 else chosen, MAX_CASES // 2)
+        seen += [occluded(images[i], place(poses[i], mean), random) for i in extra]
+        chosen = np.append(chosen, extra)
+    return _DetectorTraining(search, mean, seen, poses[chosen], folds[chosen], seed).run()
+
+
+class _Samples(NamedTuple):
+    case: int
+    windows: Array
+    targets: Array
+
+
+class _DetectorTraining:
+    """Scores learn from windows near and far, then again with the wrong places that scored best."""
+
+    def __init__(self, search: Search, mean: Array, images: Sequence[Image], poses: Array, folds: Array, seed: int):
+        self.search, self.images, self.poses, self.folds, self.seed = search, images, poses, folds, seed
+        self.dimension = mean.shape[1]
+        self.size = max(radius(mean), search.cell)
+        self.spreads = np.linalg.norm(pose_jacobian(mean), axis=1) / math.sqrt(len(mean))
+        self.each = max(WINDOWS // len(images), 16)
+        self.memos: list[Memo] = [{} for _ in images]
+        self.pyramids = [search.pyramid(image, memo) for image, memo in zip(images, self.memos, strict=True)]
+        self.lattices = thread_map(
+            lambda case: search.lattice(images[case], self.pyramids[case].zooms), range(len(images))
+        )
+
+    def run(self) -> Learned[Search]:
+        cases = range(len(self.images))
+        near, far = zip(*thread_map(lambda case: (self.near(case), self.far(case)), cases), strict=True)
+        scorer, corrector = thread_map(lambda work: work(), [lambda: self.scorer(near + far), lambda: self.ridge(near)])
+        blank = np.zeros((*corrector.shape[:2], 1), np.float32)
+        first = replace(self.search, weights=np.concatenate([scorer, corrector, blank], 2)[-1])
+        hard_negatives = thread_map(lambda case: self.hard_negatives(first, case), cases)
+        mirror_pairs = thread_map(
+            lambda case: self.mirror_pairs(first, case), spaced_indices(len(cases), HANDEDNESS_CASES)
+        )
+        last = thread_map(
+            lambda work: work(), [lambda: self.scorer([*near, *far, *hard_negatives]), lambda: self.ridge(mirror_pairs)]
+        )
+        *held_out, whole = np.concatenate([last[0], corrector, last[1]], 2)
+        return Learned(replace(self.search, weights=whole), [replace(self.search, weights=w) for w in held_out])
+
+    def samples(self, case: int, poses: Array) -> _Samples:
+        poses = poses[np.argsort(poses[:, SCALE])]  # so that each level is read once
+        return _Samples(case, self.pyramids[case].windows(poses), relative(poses, self.poses[case]))
+
+    def mirror_pairs(self, search: Search, case: int) -> _Samples:
+        """Windows about where the search ends in the image, and in its mirror image."""
+        random, mirror = np.random.default_rng([self.seed, case, 2]), self.images[case].mirror()
+        pyramid = search.pyramid(mirror, self.memos[case])
+        places = [(self.pyramids[case], self.poses[case]), (pyramid, search.hypotheses(mirror, pyramid)[0].placement)]
+        jitter = random.normal(0, 0.03, (self.each // 4, POSE)) * freedom(self.dimension)
+        jitter[:, :3] *= self.size
+        windows = np.vstack([seen.windows(compose(pose, jitter)) for seen, pose in places])
+        return _Samples(case, windows, np.repeat([[1], [-1]], len(jitter), 0))
+
+    def near(self, case: int) -> _Samples:
+        random = np.random.default_rng([self.seed, case])
+        jitter = random.normal(0, 1, (self.each, POSE)) * random.uniform(0.2, 1, (self.each, 1))
+        jitter *= np.array([0.7 * self.search.cell] * 3 + [0.15] * 3 + [0.12]) * freedom(self.dimension)
+        return self.samples(case, compose(self.poses[case], jitter))
+
+    def far(self, case: int) -> _Samples:
+        random, turns = np.random.default_rng([self.seed, case, 1]), self.search.turns
+        anywhere = random.choice(self.lattices[case], self.each // 2)
+        jitter = random.normal(0, 0.4, (self.each // 2, POSE)) * freedom(self.dimension)
+        jitter *= np.array([self.search.cell] * 3 + [0.1] * 4)
+        jitter[:, 5] += random.choice(turns, len(jitter))
+        return self.samples(case, np.vstack([anywhere, compose(self.poses[case], jitter)]))
+
+    def hard_negatives(self, search: Search, case: int) -> _Samples:
+        poses = self.lattices[case]
+        scores = search.respond(self.pyramids[case], poses)[:, : len(self.search.turns)].max(1)
+        return self.samples(case, poses[np.argsort(-scores)[: self.each // 2]])
+
+    def scorer(self, samples: Sequence[_Samples]) -> Array:
+        def ideal(offsets: Array) -> Array:
+            turned = offsets[:, None] - self.search.turns[:, None] * np.eye(POSE)[5]
+            squares = ((turned * np.maximum(self.spreads, 1e-3)) ** 2).sum(-1)
+            return np.exp(-squares / (2 * (SCORE_WIDTH * self.search.cell) ** 2))
+
+        return self.ridge([one._replace(targets=ideal(one.targets)) for one in samples])
+
+    def ridge(self, samples: Sequence[_Samples]) -> Array:
+        """Weights with a last row of offsets: without each fold, then from all."""
+        samples = sorted(samples, key=lambda one: self.folds[one.case])
+        features, targets = np.vstack([one.windows for one in samples]), np.vstack([one.targets for one in samples])
+        folds = np.repeat(self.folds[[one.case for one in samples]], [len(one.windows) for one in samples])
+        centre = features.mean(0)
+        features -= centre
+        ridge = Ridge(features, targets, folds)
+        weights = ridge.weights(ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9)))
+        return np.concatenate([weights, (ridge.bias - centre @ weights)[:, None]], 1)

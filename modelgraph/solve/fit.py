@@ -1,0 +1,82 @@
+"""One case as it is given, and on its way through a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from modelgraph.appearance.protocol import Evidence
+from modelgraph.appearance.view import View
+from modelgraph.arrays import Array
+from modelgraph.detection.protocol import Detection
+from modelgraph.io.image import Image
+
+if TYPE_CHECKING:
+    from modelgraph.solve.energy import Energy
+
+Landmark = tuple[str, int]
+"""A source, and an index in its files."""
+
+
+class Observation(Protocol):
+    """What one source shows of a case. It sets the coordinates of that source's pins and results."""
+
+    @property
+    def dimension(self) -> int: ...
+
+    @property
+    def units(self) -> str:
+        """Of its world."""
+
+    def to_world(self, points: Array) -> Array: ...
+
+    def to_user(self, points: Array) -> Array: ...
+
+
+class Case(NamedTuple):
+    observations: Mapping[str, Observation]
+    """Of the sources that are present."""
+    name: str | None = None
+    pins: Mapping[Landmark, Array] = {}
+    """In the world."""
+    excluded: frozenset[str] = frozenset()
+    """Nodes that the observations do not show."""
+    files: Mapping[str, Any] = {}
+    """By node, what else its appearance model reads for this case."""
+
+    @property
+    def images(self) -> dict[str, Image]:
+        """The observations that detectors and appearance models read."""
+        return {name: one for name, one in self.observations.items() if isinstance(one, Image)}
+
+
+@dataclass(eq=False)
+class Fit:
+    case: Case
+    detections: dict[str, Detection]
+    """By source, the hypothesis that it started from."""
+    views: dict[str, View]
+    placements: dict[str, Array]
+    """Each frame's pose, from model space to the world."""
+    pins: dict[Landmark, Array]
+    """In model space."""
+    state: Array
+    history: list[Array]
+    """The state at the start and after each stage."""
+    start_in_doubt: bool
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """Each node's latest."""
+    energies: dict[str, "Energy"] = field(default_factory=dict)
+    """For each node, the energy that last moved it."""
+    reduced_chi2: dict[str, float] = field(default_factory=dict)
+    """For each connection, the greatest among its Gaussians when it was last used."""
+
+    def copy(self) -> "Fit":
+        """One that can go on by itself. It shares the work on the pixels."""
+        own = {name: getattr(self, name).copy() for name in ("history", "evidence", "energies", "reduced_chi2")}
+        return replace(self, **own)
+
+    def release(self) -> None:
+        """Frees the work on the pixels, which is done again if it is needed."""
+        self.energies.clear()
+        for view in self.views.values():
+            view.memo.clear()
