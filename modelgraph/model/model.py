@@ -175,7 +175,12 @@ class Model:
             return self
         changed = replace(self, plan=compile_graph(load_graph(before, settings)))
         changed.measures  # noqa: B018  Their faults are told now, not once for each case.
-        return changed
+        if not any("deformation" in setting for setting in settings):
+            return changed
+        # Another deformation measures the priors in other units.
+        as_trained = Fitter(replace(changed.plan, graph=self.graph), self.parts, self.trained.weights)
+        weights = changed.fitter.as_tuned(as_trained.converted(changed.fitter))
+        return replace(changed, trained=replace(self.trained, weights=weights))
 
     def _free_in_node(self, keys: list[str]) -> bool:
         settings = (self.graph.appearance_of(node) for node in self.graph.generic.values())

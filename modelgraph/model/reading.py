@@ -18,7 +18,7 @@ from modelgraph.solve.fit import Fit
 from modelgraph.solve.parts import Parts
 from modelgraph.uncertainty.calibration import Calibration, radius95
 from modelgraph.uncertainty.intervals import Sampled
-from modelgraph.uncertainty.posterior import added_covariances
+from modelgraph.uncertainty.posterior import added_covariances, least_of_copies
 from modelgraph.uncertainty.scores import quality_scores, reason
 
 PINNED, SEEN, WEAK, PREDICTED = range(len(EVIDENCE))
@@ -127,10 +127,7 @@ class Reading:
             usual, widening = calibration.covariances, calibration.widening(doubts)
         else:
             usual, widening = np.tile(source.error**2 * np.eye(source.dimension), (len(grades), 1, 1)), 1
-        covariances = usual * widening**2
-        for key, node in self.parts.nodes_of(name).items():
-            if key in self.added:
-                covariances[node.anatomy.indices] += self.added[key]
+        covariances = usual * widening**2 + least_of_copies(self.parts, name, self.added)
         covariances[grades == PINNED] = 0
         return covariances, np.sqrt(np.einsum("nii->n", covariances) / np.einsum("nii->n", usual))
 

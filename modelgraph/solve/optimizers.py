@@ -9,6 +9,7 @@ from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
 
 REFACTORISE_EVERY = 8  # steps after which the Gauss-Newton matrix is formed anew
+SIMPLEX_RUNS = 8
 
 
 class Function(Protocol):
@@ -81,26 +82,36 @@ def _tied(energy: Function, x: Array) -> Array:
     return x
 
 
-def _scipy(energy: Function, method: str, options: dict[str, object]) -> Array:
+def _scipy(energy: Function, start: Array, method: str, options: dict[str, object]) -> Array:
     from scipy.optimize import minimize
 
-    start = _tied(energy, energy.start)
+    start = _tied(energy, start)
     axes = _axes(energy, here=start is not energy.start)
     found = minimize(lambda u: energy(start + u.dot(axes)), 0 * start, method=method, options=options)
     return _tied(energy, start + found.x @ axes)
 
 
 def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
-    """Nelder and Mead's, from a first simplex of one standard deviation, with SciPy's steps for many variables."""
+    """Nelder and Mead's, from a first simplex of one standard deviation, with SciPy's steps for many variables.
+
+    A simplex collapses in a curved valley, so unless the iterations are limited it restarts while that still gains.
+    """
     corners = np.eye(len(energy.start) + 1, len(energy.start), -1)
     # Without a tolerance it ends when it has shrunk to nothing, which spares SciPy a test at every step.
     limits = {"fatol": tolerance, "xatol": np.inf} if tolerance else {"fatol": np.inf, "xatol": 1e-3}
-    options = {"maxiter": iterations or 300, "initial_simplex": corners, **limits}
-    return _scipy(energy, "Nelder-Mead", options | {"adaptive": len(energy.start) > 2})
+    options = {"maxiter": iterations or 300, "initial_simplex": corners, "adaptive": len(corners) > 3, **limits}
+    x = energy.start
+    for _ in range(1 if iterations else SIMPLEX_RUNS):
+        before, x = energy(x), _scipy(energy, x, "Nelder-Mead", options)
+        if before - energy(x) < (tolerance or energy.unit * len(x) / 2):  # what chance alone gives a Gaussian's energy
+            break
+    return x
 
 
 def powell(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
-    return _scipy(energy, "Powell", {"maxiter": iterations or 10, "ftol": tolerance or 1e-4, "xtol": 1e-2})
+    return _scipy(
+        energy, energy.start, "Powell", {"maxiter": iterations or 10, "ftol": tolerance or 1e-4, "xtol": 1e-2}
+    )
 
 
 METHODS: dict[str, Callable[[Function, int | None, float | None], Array]] = {

@@ -91,6 +91,8 @@ def _mirror(graph: Graph, name: str, node: Generic, indices: list[int] | None) -
         yield from _references(graph, key, [node.mirror_of or ""], (Generic,))
     elif twin.mirror_of is not None:
         yield key, f'"{node.mirror_of}" is itself a mirror. Set mirror_of on one of a pair only.'
+    elif others := [n for n, other in graph.generic.items() if other.mirror_of == node.mirror_of and n < name]:
+        yield key, f'"{others[0]}" already mirrors "{node.mirror_of}". A node can have one mirror.'
     elif graph.source_of(twin) != graph.source_of(node):
         yield key, "a node and its mirror must have the same source."
     elif len(graph.landmarks_of(twin) or ()) != len(indices or ()):

@@ -29,7 +29,7 @@ class Optimizer(Settings):
     method: Method | None = None
     """Default: `gauss_newton` if every term is quadratic, else `simplex`."""
     iterations: Count | None = None
-    """The most iterations at each scale. Default: 40 for `gauss_newton`, 300 for `simplex`, 10 for `powell`."""
+    """The most at each scale. Default: 40 for `gauss_newton`, 10 for `powell`, runs of 300 for `simplex`."""
     tolerance: Positive | None = None
     """Stop when the energy can fall by less than this."""
 

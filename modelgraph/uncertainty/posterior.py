@@ -1,6 +1,6 @@
 """How much less sure a fit is of each landmark because evidence is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,6 +9,7 @@ from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
 from modelgraph.solve.fit import Fit
 from modelgraph.solve.lowering import Objective
+from modelgraph.solve.parts import Parts
 
 CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
 WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
@@ -34,6 +35,18 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
         sizes, axes = np.linalg.eigh(difference)
         added[name] = CAUTION * axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
     return added
+
+
+def least_of_copies(parts: Parts, source: str, added: Mapping[str, Array]) -> Array:
+    """For a source's landmarks. One that nodes share is known as well as the surest of them knows it."""
+    count, dimension = parts.sources[source].mean.shape
+    least, traces = np.zeros((count, dimension, dimension)), np.full(count, np.inf)
+    for name, node in parts.nodes_of(source).items():
+        indices = node.anatomy.indices
+        own = added.get(name, 0 * least[indices])
+        surer = np.einsum("nii->n", own) < traces[indices]
+        least[indices[surer]], traces[indices[surer]] = own[surer], np.einsum("nii->n", own[surer])
+    return least
 
 
 def _nominal(objective: Objective, scale: int) -> dict[str, Array]:

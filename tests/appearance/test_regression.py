@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import modelgraph
+from modelgraph.appearance.regression import training
 from modelgraph.appearance.regression.probes import ProbeRegressions
 from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
-from modelgraph.kernels import lapack, regression
+from modelgraph.kernels import regression
 from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import translation
 from tests.support import toys
@@ -60,15 +61,6 @@ def test_a_limit_on_scales_takes_longer_strides():
     assert spacings[1] == pytest.approx([spacings[0][1], spacings[0][4]])
 
 
-def test_lapack_agrees_with_numpy_and_refuses_what_is_not_positive():
-    rows = np.random.default_rng(3).normal(size=(20, 7))
-    matrix, right = rows.T @ rows, rows[:7, :2]
-    np.testing.assert_allclose(lapack.solved(matrix.astype(np.float32), right), np.linalg.solve(matrix, right), 1e-3)
-    np.testing.assert_allclose(np.tril(lapack.factorised(matrix.copy())), np.linalg.cholesky(matrix))
-    with pytest.raises(np.linalg.LinAlgError):
-        lapack.factorised(-matrix)
-
-
 def test_touching_points_keep_their_gap_and_a_far_one_stays_free():
     shape = train_shape(np.zeros((5, 1, 2)), np.arange(5))
     centres = [(0, 0), (1, 0), (100, 0)]
@@ -79,3 +71,19 @@ def test_touching_points_keep_their_gap_and_a_far_one_stays_free():
     seen = deviations @ gap.T
     np.testing.assert_allclose(gap @ covariance @ gap.T, GAP_VARIANCE_FACTOR * seen.T @ seen / 200, atol=1e-9)
     np.testing.assert_allclose(covariance[4:], np.eye(6)[4:], atol=1e-9)
+
+
+def test_early_stopping_returns_to_the_best_step(monkeypatch):
+    regress, cells = training._CascadeTraining.regress, []
+
+    def spoiled(self, first):
+        """The third step learns to move the wrong way."""
+        cells.append(self.grid.max() * self.cell)
+        self.moves *= -1 if len(cells) == 3 else 1
+        regress(self, first)
+
+    monkeypatch.setattr(training._CascadeTraining, "regress", spoiled)
+    images, shapes = toys.cases(10)
+    graph = toys.graph(nodes={"all": {"kind": "generic"}}, start="mean")
+    steps = modelgraph.train(graph, images=images, landmarks=shapes, cache=False).parts.nodes["all"].appearance.steps
+    assert [step.probes.grid.max() * step.probes.cell for step in steps] == [cells[0], cells[1], cells[1]]

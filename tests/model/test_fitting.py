@@ -65,3 +65,7 @@ print(len(compiled.buffer))
 """
     runs = [subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True) for _ in "12"]
     assert runs[1].stdout.strip() == "0"
+
+
+def test_subpackages_are_attributes_of_the_package():
+    subprocess.run([sys.executable, "-c", "import modelgraph; modelgraph.shapespace.cover"], check=True)

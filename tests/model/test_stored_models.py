@@ -1,7 +1,7 @@
 """A model that a release stored must open, and fit as it did, in every later one.
 
-The models in `stored/` were trained on the synthetic toys, with each scheme and both appearances that learn.
-Never make one anew: a new format version gets a file of its own.
+The models in `stored/` were trained on synthetic data, with each scheme and both appearances that learn. The expected
+values are those of the release that wrote them. Never make one anew: a new format version gets files of its own.
 """
 
 import json
@@ -11,18 +11,36 @@ import numpy as np
 import pytest
 
 import modelgraph
-from modelgraph.io.archive import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
-def test_a_stored_model_reproduces_its_result(version, tmp_path):
-    expected = json.loads((STORED / f"version{version}.json").read_text())
-    modelgraph.load_model(STORED / f"version{version}.mgmodel").save(tmp_path / "again")
-    model = modelgraph.load_model(tmp_path / "again")
-    result = model.fit(STORED / "synthetic.png")
+@pytest.fixture(params=["as stored", "saved again"])
+def opened(request, tmp_path):
+    def load(name):
+        model = modelgraph.load_model(STORED / f"{name}.mgmodel")
+        if request.param == "as stored":
+            return model
+        model.save(tmp_path / "again.mgmodel")
+        return modelgraph.load_model(tmp_path / "again.mgmodel")
+
+    return load
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("version*.json")))
+def test_a_stored_model_reproduces_its_result(name, opened):
+    expected, model = json.loads((STORED / f"{name}.json").read_text()), opened(name)
+    result = model.fit(STORED / expected["image"])
+    [points] = result.sources.values()
     assert (model.cases, result.status) == (expected["cases"], expected["status"])
-    np.testing.assert_allclose(result.landmarks, expected["landmarks"], atol=0.05)
-    np.testing.assert_allclose(result.sources["xray"].radius95, expected["radius95"], rtol=0.02)
-    assert result.intervals["gap"][:3] == pytest.approx(expected["gap"], abs=0.05)
+    np.testing.assert_allclose(points.landmarks, expected["landmarks"], atol=0.05)
+    np.testing.assert_allclose(points.radius95, expected["radius95"], rtol=0.02)
+    for measure, values in expected["measures"].items():
+        assert result.intervals[measure][:3] == pytest.approx(values, abs=0.05, rel=1e-3)
+
+
+def test_a_stored_model_of_shapes_alone_gives_the_same_region(opened):
+    summary = modelgraph.explore(opened("version2_shapes"), "long").summary()
+    assert (summary["nodes_inside"], summary["cases"], summary["cases_inside"]) == (214, 12, 7)
+    assert summary["population_share"] == pytest.approx(0.4599, abs=1e-3)
+    assert summary["measures"]["length"]["cases_range"] == pytest.approx((43.35898, 62.80724))

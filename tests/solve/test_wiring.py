@@ -11,7 +11,7 @@ from tests.support.detector import maps
 
 IMAGES, SHAPES = toys.cases(12)
 SCHEMES, COUPLINGS = ("joint", "topology", "pairs"), ("prior", "drive")
-ITERATIONS = {"gauss_newton": 20, "simplex": 2500, "powell": 10}  # a driven root with no image lies in a curved valley
+METHODS = ("gauss_newton", "simplex", "powell")
 APPEARANCES = {
     "regression": {"model": "regression", "starts": 300, "scales": 3},
     "texture": {"model": "texture"},
@@ -39,15 +39,32 @@ def test_every_combination_runs_or_is_refused_with_the_reason(scheme, appearance
     generic = {"appearance": APPEARANCES[appearance], "shape": {"modes": 2, "residual": False}, "alpha": alpha}
     graph = toys.graph(root=tmp_path, sources={"xray": {}}, defaults={"generic": generic}, start="mean")
     model = trained(graph, f"nodes.layout.scheme={scheme}", "nodes.base.appearance=none", f"nodes.all.alpha={alpha}")
-    for coupling, method in product(COUPLINGS, ITERATIONS):
-        optimizer = f"{{method: {method}, iterations: {ITERATIONS[method]}}}"
-        settings = f"nodes.layout.coupling={coupling}", f"nodes.all.optimizer={optimizer}"
+    for coupling, method in product(COUPLINGS, METHODS):
+        settings = f"nodes.layout.coupling={coupling}", f"nodes.all.optimizer={method}"
         if (appearance, method) == ("texture", "gauss_newton"):
             with pytest.raises(modelgraph.InputError, match=r"gives only a value\. Use simplex or powell"):
                 model.with_settings(settings)
         else:
             start, end = errors(model.with_settings(settings), 10)
             assert end < 0.7 * start, settings
+
+
+def test_the_default_simplex_reaches_the_minimum_under_a_driven_root_with_no_image():
+    generic = {"appearance": APPEARANCES["regression"], "shape": {"modes": 2, "residual": False}, "alpha": 0.2}
+    graph = toys.graph(sources={"xray": {}}, defaults={"generic": generic}, start="mean")
+    model = trained(graph, "nodes.layout={scheme: pairs, coupling: drive}", "nodes.base.appearance=none")
+    for image in IMAGES[10:]:
+        found = model.with_settings(["nodes.all.optimizer=simplex"]).fit(image).landmarks
+        assert toys.error(found, model.fit(image).landmarks) < 0.2
+
+
+def test_a_deformation_that_is_set_after_training_keeps_the_priors_as_strong():
+    generic = {"appearance": APPEARANCES["regression"], "shape": {"modes": 1, "residual": False}}
+    graph = toys.graph(sources={"xray": {}}, defaults={"generic": generic}, stages=[{"optimize": list(toys.BLOBS)}])
+    model = trained(graph, "nodes.left.alpha=0", "nodes.base.alpha=0")
+    changed = model.with_settings(["nodes.right.deformation=euclidean"])
+    # With one mode, the two deformations differ only by a factor.
+    np.testing.assert_allclose(changed.fit(IMAGES[10]).landmarks, model.fit(IMAGES[10]).landmarks, atol=1e-4)
 
 
 def test_another_scheme_or_coupling_retrains_no_appearance(monkeypatch):

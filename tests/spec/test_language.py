@@ -118,6 +118,14 @@ DRIVER = "{kind: connecting, coupling: drive, connects: [heart, rib]}"
         (["nodes.lung.outline=[0, 1, 10]"], "from 0 to 9"),
         (["nodes.lung.label=1"], "needs a source with `masks`"),
         (["nodes.lung.mirror_of=heart", "nodes.lung.landmarks=0..4"], "another number of landmarks"),
+        (
+            [
+                "nodes.a={kind: generic, mirror_of: c}",
+                "nodes.b={kind: generic, mirror_of: c}",
+                "nodes.c={kind: generic}",
+            ],
+            "one mirror",
+        ),
         (["nodes.lung.mirror_of=heart", "defaults.generic.appearance={model: heatmap, maps: '{case}'}"], "mirrored"),
         (["nodes.layout.edges=chain"], 'unknown key "edges"'),
         (["nodes.layout.align=affine"], '"affine" is not allowed here'),

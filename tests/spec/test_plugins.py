@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import yaml
 
 import modelgraph
+from modelgraph.spec.plugins import appearances
 from tests.support import toys
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
@@ -68,3 +70,19 @@ def test_plugins_train_save_load_and_fit(installed, tmp_path):
 def test_a_plugins_settings_are_checked(installed, setting, message):
     with pytest.raises(modelgraph.InputError, match=message):
         graph(setting)
+
+
+def test_a_cached_plugin_trains_again_when_its_code_changes(installed, tmp_path):
+    images, shapes = toys.cases(8)
+    plugin, code, calls = replace(appearances["blob"], cached=True), tmp_path / "blob_models.py", []
+    installed.setattr("modelgraph.spec.plugins._installed", lambda *_: plugin)
+    trainer = appearances.trainer("blob")
+    installed.setattr("blob_models.train_blob", lambda *given: calls.append(1) or trainer(*given))
+    installed.setattr("blob_models.__file__", str(code))
+    counts = []
+    for addition in ("", "", "# changed"):
+        code.write_text(code.read_text() + addition)
+        node = {"kind": "generic", "appearance": "blob"}
+        modelgraph.train({"sources": {"x": {}}, "nodes": {"a": node}, "start": "mean"}, images=images, landmarks=shapes)
+        counts.append(len(calls))
+    assert counts == [1, 1, 2]

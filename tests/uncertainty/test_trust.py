@@ -5,6 +5,8 @@ import pytest
 from scipy import ndimage
 
 import modelgraph
+from modelgraph.io.image import Image
+from modelgraph.solve.fit import Case
 from modelgraph.training.calibration import Outcome, calibrate
 from modelgraph.uncertainty.calibration import radius95
 from tests.support import toys
@@ -125,7 +127,11 @@ def test_a_small_occluder_does_not_excuse_a_structure_that_is_not_there(toy_mode
 def test_pins_hold_exactly_and_neighbours_follow(toy_model, clean):
     pin = clean[0].landmarks[2] + [0, 5]
     points = toy_model.fit(IMAGES[0], pins={2: pin}).sources["xray"]
-    np.testing.assert_allclose(points.landmarks[2], pin, atol=1e-9)
+    image = Image.from_array(IMAGES[0]).with_spacing(0.5, "test")
+    fit = toy_model.fitter.run(Case({"xray": image}, pins={("xray", 2): image.to_world(pin)}))
+    solved = image.to_user(toy_model.parts.in_world(fit.state, "xray", fit.placements))
+    np.testing.assert_allclose(solved, points.landmarks, atol=0.05)
+    np.testing.assert_allclose(solved[2], pin, atol=0.05)
     assert points.evidence[2] == "pinned" and points.radius95[2] == 0
     assert (points.landmarks - clean[0].landmarks)[[1, 3], 1].mean() > 0.2
 
@@ -140,6 +146,15 @@ def test_a_measure_on_predicted_landmarks_is_blank(toy_model, clean):
     result = toy_model.with_settings(MEASURES).fit(IMAGES[0], exclude=["right"])
     assert np.isnan(result.measures["span"]) and result.intervals["span"].evidence == "predicted"
     assert (result.nodes["right"].radius95 > 1.5 * clean[0].nodes["right"].radius95).all()
+
+
+def test_a_shared_landmark_is_as_sure_as_the_node_that_sees_it():
+    graph = toys.graph()
+    graph["nodes"]["right"]["landmarks"] = "7..15"
+    model = modelgraph.train(graph, images=IMAGES[:12], landmarks=SHAPES[:12])
+    whole, partly = (model.fit(IMAGES[20], exclude=nodes).sources["xray"] for nodes in ([], ["right"]))
+    growth = partly.radius95 / whole.radius95
+    assert partly.evidence[7] == "seen" and growth[7] == pytest.approx(growth[0]) and (growth[8:16] > 1.5).all()
 
 
 def test_a_pin_that_names_nothing_is_refused(toy_model):

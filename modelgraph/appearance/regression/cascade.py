@@ -65,7 +65,7 @@ class Probes:
 class Step:
     probes: Probes
     weights: Array
-    """From the features to the landmarks' displacement in the node's own frame, in terms of the shape model's Jacobian."""
+    """From the features to the landmarks' displacement in the node's own frame, as `moves` of its shape model."""
     bias: Array
     precision: Array
 

@@ -1,6 +1,5 @@
 """Training `regression` cascades. A node's cascade depends on its own examples and its source alone."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +28,7 @@ RIDGE_SCALE = 0.25  # of the best penalty for one step, as later steps and the c
 SHAPE_PRIOR_WEIGHT = 1 / 3  # λ of a node's own shape prior between scales, in place of the graph's priors
 COVARIANCE_SHRINKAGE = 0.2  # of the evidence's covariance toward its diagonal
 MATCH_SAMPLES = 500  # starts, for how well a probe usually matches
-STOPPING_RATIO = 1.03  # of the held-out error to its least so far, at which training stops
+STOPPING_RATIO = 1.03  # of the held-out error to its least so far, at which training returns to that step
 
 
 def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Cascade]]:
@@ -78,7 +77,9 @@ class _CascadeTraining:
         self.parameters = self._starts()
         self.cascades: list[list[Step]] = [[] for _ in range(FOLDS + 1)]
         """One without each fold, then the one from all."""
-        self.penalty, self.error = 1.0, math.inf
+        self.penalty = 1.0
+        self.errors: list[float] = []
+        """Held out, after each step."""
 
     def _starts(self) -> Array:
         """Blends of the mean and another case, under a jitter of the whole source's pose."""
@@ -135,9 +136,10 @@ class _CascadeTraining:
         self.parameters = self._with_shape_prior(displaced(shape, self.parameters, predicted), precision)
         truth = self.examples.points[self.example[self.unresampled]]
         error = np.linalg.norm(shape.instance(self.parameters[self.unresampled]) - truth, axis=-1).mean()
-        if error > STOPPING_RATIO * self.error:
+        self.errors.append(error)
+        if error > STOPPING_RATIO * min(self.errors):
             self.to_do.clear()
-        self.error = min(error, self.error)
+            self.cascades = [steps[: np.argmin(self.errors) + 1] for steps in self.cascades]
 
     def _probes(self, first: ProbeRegressions, shift: Array) -> list[Probes]:
         """A stack like the regressions'. `shift` is the mean of their predictions."""
