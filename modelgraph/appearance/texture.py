@@ -8,9 +8,10 @@ from itertools import product
 
 import numpy as np
 
+from modelgraph.appearance.features.voxels import resampled
 from modelgraph.appearance.protocol import Examples, Learned, Scene
 from modelgraph.appearance.view import View
-from modelgraph.arrays import LINE, Array
+from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
@@ -49,10 +50,8 @@ class Texture:
 
     def sample(self, view: View, parameters: Array) -> Array:
         """The image under the node, with zero mean and unit variance."""
-        _, dimension, count = self.warp.shape
-        quads, size, to_level = self.level(view)
-        out, work = np.empty(count, np.float32), kernels.Work.of(count)
-        kernels.sample(self._packed.warp, dimension, np.array(parameters), size, to_level, quads, work, out)
+        out, work = np.empty(self._packed.samples, np.float32), kernels.Work.of(self._packed.samples)
+        kernels.sample(self._packed, self.level(view), np.array(parameters), work, out)
         return out
 
     def energy(self, view: View, parameters: Array) -> float:
@@ -62,8 +61,12 @@ class Texture:
     @cached_property
     def _packed(self) -> kernels.Packed:
         _, dimension, count = self.warp.shape
-        basis, counts = np.pad(self.textures, ((0, (1 - len(self.textures)) % 3), (0, 0))), np.arange(count + 1)
-        arrays = kernels.padded(self.warp), kernels.padded(basis), (counts * np.log(counts.clip(1))).astype(np.float32)
+        counts = np.arange(count + 1)
+        arrays = (
+            kernels.padded(self.warp),
+            kernels.padded(self.textures),
+            (counts * np.log(counts.clip(1))).astype(np.float32),
+        )
         return kernels.Packed(count, dimension, kernels.SIMILARITIES.index(self.similarity), bin_count(count), *arrays)
 
 
@@ -82,12 +85,7 @@ def make_level(view: View, step: float) -> Level:
     low, high = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0))], 0, last).astype(int)
     size = np.maximum((high - low) // strides + 1, 2).astype(np.int64)
     pixels = image.pixels[tuple(map(slice, low[::-1], high[::-1] + 1))]
-    pixels = np.require(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32, ["C", "W"])
-    for axis in reversed(range(dimension)):  # each pass resamples the first axis and makes it the last
-        rows = pixels.reshape(high[axis] - low[axis] + 1, -1)
-        pixels = np.empty((rows.shape[1], size[axis]), np.float32)
-        batch = np.empty((min(LINE, size[axis]), rows.shape[1]), np.float32)
-        kernels.resample_rows(rows, strides[axis], sigmas[axis], batch, pixels)
+    pixels = resampled(pixels, np.zeros(dimension), strides, size, sigmas)
     darkest, brightest, quads = pixels.min(), pixels.max(), np.zeros(pixels.size, np.uint64)
     if brightest - darkest > 1e-5 * abs(brightest):  # by more than rounding
         kernels.pack(pixels.ravel(), size[0], darkest, kernels.WHITE / (brightest - darkest), quads)

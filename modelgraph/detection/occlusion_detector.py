@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array, spaced, spaced_indices
+from modelgraph.arrays import Array, spaced
 from modelgraph.detection.occlusion import OcclusionMap
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import match_brightness, patch_statistics
@@ -23,7 +23,6 @@ SMALLEST_PATCH = 3  # pixels
 LEAST_ROUGHNESS = 0.002  # roughness, as a share of the anatomy's contrast, below which all is alike
 LEAST_THRESHOLD = 3.5  # the fewest standard deviations at which patches are suspect
 CLEAN_SHARE = 0.9  # share of training images in which nothing is to be found
-CORRELATED_PATCHES = 400  # patches that are enough for a correlation
 MAX_CASES = 200
 
 
@@ -48,18 +47,9 @@ class OcclusionDetector:
         centres = np.indices(self.counts).reshape(dimension, -1).T * self.patch + self.corner
         return centres, (np.indices((side,) * dimension).reshape(dimension, -1).T - (side - 1) / 2) * self.patch / side
 
-    @cached_property
-    def _core(self) -> Array:
-        """The core's centres, mean brightness and slack, a row each."""
-        return np.vstack([self._grid[0].T, self.means[0], 3 * self.deviations[0]])[:, self.core].copy()
-
-    @cached_property
-    def _sparse(self) -> Array:
-        return self._core.take(spaced_indices(self._core.shape[1], CORRELATED_PATCHES), 1)
-
-    def measure(self, view: View, centres: Array | None = None) -> Array:
-        """(2, patches): the raw brightness and roughness, by default of every patch."""
-        dimension, centres = len(self.counts), self._grid[0] if centres is None else centres
+    def measure(self, view: View) -> Array:
+        """(2, patches): the raw brightness and roughness."""
+        dimension, centres = len(self.counts), self._grid[0]
         to_index = np.zeros((3, dimension + 1))
         to_index[:dimension] = view.to_index[:-1]
         pixels, out = view.pixels, np.empty((2, len(centres)))
@@ -67,9 +57,9 @@ class OcclusionDetector:
         patch_statistics(volume, to_index[:, -1].copy(), centres @ turn, self._grid[1] @ turn, out)
         return out
 
-    def _matched(self, core: Array, known: Array) -> tuple[float, float, float]:
+    def _matched(self, core: Array) -> tuple[float, float, float]:
         """The gain and offset to the stored units, which occluders do not sway; and the intensity correlation."""
-        rows = core[0], core[1], known[-2], known[-1]
+        rows = core[0], core[1], self.means[0, self.core], 3 * self.deviations[0, self.core]
         if (outside := np.isnan(core[0])).all():
             return 1, 0, 0
         seen, rough, mean, slack = (row[~outside] for row in rows) if outside.any() else rows
@@ -82,7 +72,7 @@ class OcclusionDetector:
 
     def standardised(self, raw: Array) -> tuple[Array, float]:
         """In the detector's units, and the correlation."""
-        gain, offset, correlation = self._matched(raw.compress(self.core, 1), self._core)
+        gain, offset, correlation = self._matched(raw.compress(self.core, 1))
         return np.array([raw[0] * gain + offset, np.log(raw[1] * gain + LEAST_ROUGHNESS)]), correlation
 
     def z_scores(self, standard: Array) -> Array:
@@ -99,7 +89,7 @@ class OcclusionDetector:
         """The view with what may hide the anatomy, which is at `centre` in it, and its intensity correlation."""
         centred = replace(view, placement=compose(view.placement, translation(centre)))
         if not robust:
-            return view, self._matched(self.measure(centred, self._sparse[:-2].T), self._sparse)[2]
+            return view, self.standardised(self.measure(centred))[1]
         found, correlation = self._inspect(centred)
         return replace(view, occlusion=found._replace(corner=found.corner + centre) if found else None), correlation
 

@@ -95,9 +95,8 @@ class Search:
             step = self.cell * math.exp(zoom)
             counts = np.maximum((high - low) // step + 1, 1).astype(int)
             grid = np.zeros((counts.prod(), POSE))
-            grid[:, : len(low)] = (np.indices(counts).reshape(len(low), -1).T - (counts - 1) / 2) * step + (
-                low + high
-            ) / 2
+            steps = np.indices(counts).reshape(len(low), -1).T - (counts - 1) / 2
+            grid[:, : len(low)] = steps * step + (low + high) / 2
             grid[:, SCALE] = zoom
             poses.append(grid)
         return np.vstack(poses)

@@ -1,5 +1,1 @@
 """Compiled code over plain arrays. No numba function allocates: the caller passes in every output and scratch array."""
-
-from modelgraph.kernels.notice import announce_compiling
-
-announce_compiling()

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,11 +10,30 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FOUNDATIONS = (__file__, str(Path(__file__).with_name("lanes.py")))
+
+
+class _Notice(event.Listener):
+    """Says why the first run after an install is slow."""
+
+    told = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.told:
+            self.told = True
+            logging.getLogger(__name__).info("Compiling kernels for this machine. Later runs reuse them.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+NOTICE = _Notice()
+event.register("numba:compile", NOTICE)  # which is sent only for what the disk cache lacks
 
 
 @cache

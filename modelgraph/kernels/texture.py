@@ -17,7 +17,6 @@ SIMILARITIES = ("mi", "nmi", "ncc", "ssd")
 MI, NMI, NCC, SSD = range(4)
 BLOCK = 512  # samples, so that the steps between position and value stay in the first cache
 BINS = 16
-COPIES = 8  # of the histogram, as neighbours fall in one cell and would wait for each other
 REACH = 2.5  # standard deviations that the bins cover on each side
 WHITE = 65535
 Axis = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
@@ -32,7 +31,7 @@ class Packed(NamedTuple):
     bins: int
     warp: Array
     basis: Array
-    """The mean and the modes. Like the warp they are `padded`, and rows of zeros make the modes a multiple of three."""
+    """The mean and the modes, `padded` as the warp is."""
     entropies: Array
     """n·log n for every count."""
 
@@ -59,7 +58,7 @@ class Work(NamedTuple):
     @classmethod
     def of(cls, samples: int) -> "Work":
         size = -(-samples // BLOCK) * BLOCK + 5 * LINE  # rows a multiple of 4 kB apart would share cache sets
-        parts = [aligned(count) for count in (8 * size, size, 2 * BLOCK, COPIES * BINS * BINS + 2 * BINS)]
+        parts = [aligned(count) for count in (8 * size, size, 2 * BLOCK, BINS * BINS + 2 * BINS)]
         for part in parts:
             part.fill(0)
         indices, halves, counts = (part.view(np.uint32) for part in parts[1:])
@@ -70,28 +69,6 @@ def padded(rows: Array) -> Array:
     """Flat, with each row filling whole cache lines."""
     flat = np.pad(rows.reshape(-1, rows.shape[-1]), ((0, 0), (0, -rows.shape[-1] % LINE))).ravel()
     return np.positive(flat, out=aligned(len(flat)))
-
-
-@kernel
-def resample_rows(image: Array, step: float, sigma: float, rows: Array, out: Array) -> None:
-    """out[x, j] = the Gaussian mean of image[y, x] round y = j·step. `rows` batches the transposing writes."""
-    width, count = out.shape
-    for first in range(0, count, len(rows)):
-        batch = min(len(rows), count - first)
-        for j in range(batch):
-            centre, row, total = (first + j) * step, rows[j], 0.0
-            near = range(math.ceil(centre - 2.3 * sigma), math.floor(centre + 2.3 * sigma) + 1)
-            for y in near:
-                total += math.exp(-0.5 * ((y - centre) / sigma) ** 2)
-            for x in range(width):
-                row[x] = 0
-            for y in near:
-                weight = math.exp(-0.5 * ((y - centre) / sigma) ** 2) / total
-                accumulate(weight, image[min(max(y, 0), len(image) - 1)], row)
-        for x in range(width):
-            column = out[x][first:]
-            for j in range(batch):
-                column[j] = rows[j, x]
 
 
 @kernel
@@ -156,17 +133,13 @@ def _normalise(values: Array) -> bool:
 
 
 @kernel
-def sample(
-    warp: Array, dimension: int, parameters: Array, size: Array, to_level: Array, quads: Array, work: Work, out: Array
-) -> bool:
+def sample(texture: Packed, level: Level, parameters: Array, work: Work, out: Array) -> bool:
     """The level at pose(warp[0] + Σ coefficient·warp[k]), with zero mean and unit variance. False if it is flat."""
+    (quads, size, to_level), warp, dimension = level, texture.warp, texture.dimension
     pose, shape, length = load(parameters), parameters[POSE:], -(-len(out) // LINE) * LINE
     columns, rows = _axis(pose, dimension, to_level[0], size[0]), _axis(pose, dimension, to_level[1], size[1])
-    slices, width, plane = (
-        _axis(pose, dimension, to_level[2], size[2]),
-        np.uint32(size[0]),
-        np.uint32(size[0] * size[1]),
-    )
+    slices = _axis(pose, dimension, to_level[2], size[2])
+    width, plane = np.uint32(size[0]), np.uint32(size[0] * size[1])
     x, y, z, indices = work.rows[0], work.rows[1], work.rows[dimension - 1], work.indices
     across, down, deep = work.rows[3], work.rows[4], work.rows[5]
     for first in range(0, len(out), BLOCK):
@@ -192,16 +165,6 @@ def sample(
 
 
 @kernel
-def _project(seen: Array, a: Array, b: Array, c: Array, out: Array) -> None:
-    """Add the part of `seen` along three orthonormal modes, which share the two passes over memory."""
-    along_a, along_b, along_c = np.float32(0), np.float32(0), np.float32(0)
-    for i in range(len(seen)):
-        along_a, along_b, along_c = along_a + seen[i] * a[i], along_b + seen[i] * b[i], along_c + seen[i] * c[i]
-    for i in range(len(seen)):
-        out[i] += along_a * a[i] + along_b * b[i] + along_c * c[i]
-
-
-@kernel
 def _bin(value: float, bins: int) -> np.int32:
     at, last = value * np.float32(bins / (2 * REACH)) + np.float32(bins / 2), np.float32(bins - 1)
     at = at if at > np.float32(0) else np.float32(0)
@@ -213,16 +176,12 @@ def _entropies(a: Array, b: Array, bins: int, table: Array, work: Work) -> tuple
     """H(a) + H(b), and H(a, b)."""
     count, cells, counts = len(a), work.indices, work.counts
     for i in range(count):
-        cells[i] = (np.int32(i & (COPIES - 1)) * BINS + _bin(a[i], bins)) * BINS + _bin(b[i], bins)
+        cells[i] = _bin(a[i], bins) * BINS + _bin(b[i], bins)
     for i in range(len(counts)):
         counts[i] = 0
     for i in range(count):
         counts[cells[i]] += 1
-    for copy in range(1, COPIES):
-        more = counts[copy * BINS * BINS :]
-        for i in range(BINS * BINS):
-            counts[i] += more[i]
-    joint, apart, margins = np.float32(0), np.float32(0), counts[COPIES * BINS * BINS :]
+    joint, apart, margins = np.float32(0), np.float32(0), counts[BINS * BINS :]
     for i in range(bins):
         row, total = counts[i * BINS :], 0
         for j in range(BINS):
@@ -241,12 +200,12 @@ def dissimilarity(texture: Packed, level: Level, parameters: Array, work: Work) 
     """Of the texture's sample and its reconstruction, from 0 to 1."""
     count, similarity, mean = texture.samples, texture.similarity, texture.basis
     seen, rebuilt = work.rows[6][:count], work.rows[7][:count]
-    if not sample(texture.warp, texture.dimension, parameters, level.size, level.to_level, level.quads, work, seen):
+    if not sample(texture, level, parameters, work, seen):
         return 1.0
     length = -(-count // LINE) * LINE
     _add(mean, 0.0, mean, rebuilt)
-    for k in range(1, len(mean) // length, 3):  # the stored mean has no part along the modes
-        _project(seen, mean[k * length :], mean[(k + 1) * length :], mean[(k + 2) * length :], rebuilt)
+    for k in range(length, len(mean), length):  # the stored mean has no part along the modes
+        accumulate(dot(seen, mean[k:]), mean[k:], rebuilt)
     if similarity == NCC:
         return 0.5 - 0.5 * dot(seen, rebuilt) / math.sqrt(count * dot(rebuilt, rebuilt) + 1e-30)
     if similarity == SSD:

@@ -39,12 +39,6 @@ def _user_axes(image: Image) -> Array:
     return (ends[1:] - ends[0]).T
 
 
-def _turned(axes: Array, covariances: Array) -> Array:
-    """axes·C·axesᵀ for each C, as one product."""
-    both = (axes[:, None, :, None] * axes[:, None]).reshape(axes.size, -1)
-    return covariances.reshape(len(covariances), -1).dot(both.T).reshape(covariances.shape)
-
-
 class Reading:
     def __init__(self, plan: Plan, parts: Parts, calibrations: Mapping[str, Calibration], fit: Fit):
         self.plan, self.parts, self.calibrations, self.case, self.fit = plan, parts, calibrations, fit.case, fit
@@ -73,7 +67,7 @@ class Reading:
             covariances, inflation = self._covariances(name, grades, own)
             to_world = matrix(placements[parts.sources[name].frame], world.shape[1])[:-1, :-1]
             to_user = _user_axes(grids[name]) @ to_world if name in grids else to_world
-            covariances = _turned(to_user, covariances)
+            covariances = to_user @ covariances @ to_user.T
             sources[name] = Points(
                 stages[-1].landmarks[name], np.array(EVIDENCE)[grades], covariances, radius95(covariances)
             )

@@ -115,9 +115,8 @@ def generalised_procrustes(shapes: Array, align: str = "similarity") -> tuple[Ar
         poses = procrustes(mean, shapes, align)
         update = np.nanmean(unplace(poses, shapes), 0)
         update -= update.mean(0)
-        axes = place(
-            poses * freedom(3, "rigid") * ~freedom(3, "translation"), np.tile(np.eye(dimension), (len(poses), 1, 1))
-        )
+        turns = poses * freedom(3, "rigid") * ~freedom(3, "translation")
+        axes = place(turns, np.tile(np.eye(dimension), (len(poses), 1, 1)))
         turn = procrustes(update, update @ axes.mean(0), "translation" if align == "translation" else "rigid")
         update = place(turn, update) * math.exp(poses[:, SCALE].mean())
         settled = np.allclose(update, mean, rtol=0, atol=1e-7 * radius(update))

@@ -38,18 +38,15 @@ def _poses(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes) 
     return {leaf.name: nodes[leaf.name][:POSE] for leaf in leaves}
 
 
-def _offered(tape: Tape, connection: Connection, nodes: Nodes, poses: Nodes) -> list[Parameters]:
+def offered(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes) -> list[Parameters]:
+    """Each member's parameters as the scheme sees them."""
+    poses = _poses(tape, connection, nodes, placements)
     return [
         Parameters(poses[member.name], nodes[member.name][POSE:])
         if member.shape
         else Parameters(common_pose(tape, group, [poses[leaf.name] for leaf in group], "similarity"), tape.zeros(0))
         for member, group in zip(connection.members, connection.groups, strict=True)
     ]
-
-
-def offered(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes) -> list[Parameters]:
-    """Each member's parameters as the scheme sees them."""
-    return _offered(tape, connection, nodes, _poses(tape, connection, nodes, placements))
 
 
 def prior(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes, deformation: str) -> list[GaussianTerm]:
@@ -75,8 +72,7 @@ def drive(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes, f
     anchors = [Anchor(tape.given(np.zeros(POSE)), free) for free in freedoms]
     whitened = [tape.given(np.zeros(gaussian.modes)) for gaussian in gaussians]
     features = [tape.linear(slots, g.decoder, g.mean) for slots, g in zip(whitened, gaussians, strict=True)]
-    poses = _poses(tape, connection, nodes, placements)
-    before = _offered(tape, connection, nodes, poses)
+    poses, before = _poses(tape, connection, nodes, placements), offered(tape, connection, nodes, placements)
     after = connection.scheme.decode(tape, Code(anchors, features), before)
     driven = {}
     for member, group, old, new in zip(connection.members, connection.groups, before, after, strict=True):

@@ -79,7 +79,7 @@ class Energy:
     def solver(self, here: bool = False) -> Solver:
         """The Gauss-Newton matrix's inverse at the mean, or `here`, where the energy was last taken."""
         if not here and self.nominal:
-            return self.objective.solver(self.scale, self.weights)
+            return self.objective.solver(self.scale, tuple(self.weights.tolist()))
         curvature = self.objective.curvature_at(self.values) if here else self.objective.curvature
         return curvature.factor(self.weights.tolist(), self.precisions)
 

@@ -75,8 +75,9 @@ class Fit:
         own = {name: getattr(self, name).copy() for name in ("history", "evidence", "energies", "reduced_chi2")}
         return replace(self, **own)
 
-    def release(self) -> None:
-        """Frees the work on the pixels, which is done again if it is needed."""
+    def released(self) -> "Fit":
+        """Itself, without the work on the pixels, which is done again if it is needed."""
         self.energies.clear()
         for view in self.views.values():
             view.memo.clear()
+        return self

@@ -1,7 +1,7 @@
 """Lowering a `Problem` and trained parts to flat arrays: variables, a tape from them to the nodes, and terms."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from statistics import geometric_mean
 
@@ -78,8 +78,7 @@ class Objective:
             for term, target in zip(self.evidence_terms, self.targets, strict=True)
         ]
         self.recording, self._starts = self._tape.finish(self.variables), self._starter.finish()
-        self._nominal: dict[int, tuple[list[Array], Terms]] = {}
-        self._solvers: dict[tuple[int, bytes], Solver] = {}
+        self.nominal_evidence, self.solver = cache(self._nominal_evidence), lru_cache(MOST_SOLVERS)(self._solver)
 
     def start(self, state: Array, placements: dict[str, Array]) -> Array:
         """The tape's values before a run, with each driver at the projection of the state."""
@@ -90,13 +89,11 @@ class Objective:
             values[self._driver_inputs] = self._starts.run(self.inputs, given)[self._driver_starts]
         return values
 
-    def nominal_evidence(self, scale: int) -> tuple[list[Array], Terms]:
+    def _nominal_evidence(self, scale: int) -> tuple[list[Array], Terms]:
         """The evidence terms' precisions at a scale with nothing hidden, as matrices and packed."""
-        if scale not in self._nominal:
-            precisions = [model.precision(min(scale, model.scales - 1)) for model in self.quadratic.values()]
-            pairs = zip(self.evidence, precisions, strict=True)
-            self._nominal[scale] = precisions, packed([GaussianTerm(s, np.zeros(len(s)), p) for s, p in pairs])
-        return self._nominal[scale]
+        precisions = [model.precision(min(scale, model.scales - 1)) for model in self.quadratic.values()]
+        pairs = zip(self.evidence, precisions, strict=True)
+        return precisions, packed([GaussianTerm(slots, np.zeros(len(slots)), own) for slots, own in pairs])
 
     def curvature_at(self, values: Array) -> Curvature:
         jacobians = Jacobians(self.recording.operations, self.variables, values)
@@ -108,13 +105,8 @@ class Objective:
         values = self.start(self.parts.rest, dict.fromkeys(self.frames, np.zeros(POSE)))
         return self.curvature_at(self.recording.run(np.arange(len(values)), values))
 
-    def solver(self, scale: int, weights: Array) -> Solver:
-        key = scale, weights.tobytes()
-        if (solver := self._solvers.get(key)) is None:
-            if len(self._solvers) >= MOST_SOLVERS:
-                self._solvers = {}
-            solver = self._solvers[key] = self.curvature.factor(weights.tolist(), self.nominal_evidence(scale)[0])
-        return solver
+    def _solver(self, scale: int, weights: tuple[float, ...]) -> Solver:
+        return self.curvature.factor(weights, self.nominal_evidence(scale)[0])
 
     def reference_weight(self, role: str) -> float:
         """The λ at which the priors of a role weigh as much as the image terms."""

@@ -1,30 +1,21 @@
 """Minimising an energy."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
 
+if TYPE_CHECKING:
+    from modelgraph.solve.energy import Energy
+
 REFACTORISE_EVERY = 8  # steps after which the Gauss-Newton matrix is formed anew
 SIMPLEX_RUNS = 8
 
 
-class Function(Protocol):
-    start: Array
-    steps: Array
-    unit: float
-
-    def __call__(self, x: Array, gradient: Array = ...) -> float: ...
-
-    def solver(self, here: bool = False) -> Solver: ...
-
-    def constraint_gradient(self, x: Array) -> Array: ...
-
-
-def gauss_newton(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+def gauss_newton(energy: "Energy", iterations: int | None, tolerance: float | None) -> Array:
     """Gauss-Newton steps with a line search. The matrix changes little, so its factorisation is reused.
 
     In between factorisations, BFGS updates make up for what it has changed.
@@ -62,7 +53,7 @@ def _updated(solve: Solver, updates: list[tuple[Array, Array, float]], gradient:
     return inner + (share - change @ inner / curvature) * step
 
 
-def _axes(energy: Function, here: bool) -> Array:
+def _axes(energy: "Energy", here: bool) -> Array:
     """A row for each variable: one standard deviation of it, squeezed to the width that the quadratic terms leave.
 
     Connections, ties and pins make narrow valleys, in which a search along the plain variables stalls.
@@ -72,7 +63,7 @@ def _axes(energy: Function, here: bool) -> Array:
     return axes * np.sqrt(variances.clip(0, 1)) @ axes.T * energy.steps
 
 
-def _tied(energy: Function, x: Array) -> Array:
+def _tied(energy: "Energy", x: Array) -> Array:
     """The nearest place where the ties and pins hold, by Newton's steps."""
     for _ in range(3):
         if not (gradient := energy.constraint_gradient(x)).any():
@@ -82,7 +73,7 @@ def _tied(energy: Function, x: Array) -> Array:
     return x
 
 
-def _scipy(energy: Function, start: Array, method: str, options: dict[str, object]) -> Array:
+def _scipy(energy: "Energy", start: Array, method: str, options: dict[str, object]) -> Array:
     from scipy.optimize import minimize
 
     start = _tied(energy, start)
@@ -91,7 +82,7 @@ def _scipy(energy: Function, start: Array, method: str, options: dict[str, objec
     return _tied(energy, start + found.x @ axes)
 
 
-def simplex(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+def simplex(energy: "Energy", iterations: int | None, tolerance: float | None) -> Array:
     """Nelder and Mead's, from a first simplex of one standard deviation, with SciPy's steps for many variables.
 
     A simplex collapses in a curved valley, so unless the iterations are limited it restarts while that still gains.
@@ -108,13 +99,13 @@ def simplex(energy: Function, iterations: int | None, tolerance: float | None) -
     return x
 
 
-def powell(energy: Function, iterations: int | None, tolerance: float | None) -> Array:
+def powell(energy: "Energy", iterations: int | None, tolerance: float | None) -> Array:
     return _scipy(
         energy, energy.start, "Powell", {"maxiter": iterations or 10, "ftol": tolerance or 1e-4, "xtol": 1e-2}
     )
 
 
-METHODS: dict[str, Callable[[Function, int | None, float | None], Array]] = {
+METHODS: dict[str, Callable[["Energy", int | None, float | None], Array]] = {
     "gauss_newton": gauss_newton,
     "simplex": simplex,
     "powell": powell,

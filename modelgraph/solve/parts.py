@@ -1,7 +1,7 @@
 """What training learns, node by node."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -112,31 +112,19 @@ class Parts:
             {name: source.units for name, source in self.sources.items()},
         )
 
-    def with_appearances(self, models: Mapping[str, Appearance]) -> "Parts":
-        return replace(self, nodes={n: replace(node, appearance=models.get(n)) for n, node in self.nodes.items()})
-
     def frame(self, node: str) -> str:
         return self.sources[self.nodes[node].anatomy.source].frame
 
     def nodes_of(self, source: str) -> dict[str, NodeModel]:
         return {name: node for name, node in self.nodes.items() if node.anatomy.source == source}
 
-    @cached_property
-    def _copies(self) -> dict[str, tuple[list[str], Array, Array]]:
-        """For each source: its nodes, which of its coordinates theirs are, and how many each has; NaN for none."""
-        found = {}
-        for name, source in self.sources.items():
-            nodes, flat = self.nodes_of(name), np.arange(source.mean.size).reshape(source.mean.shape)
-            indices = np.concatenate([flat[node.anatomy.indices].ravel() for node in nodes.values()])
-            copies = np.bincount(indices, minlength=flat.size).reshape(flat.shape)
-            found[name] = list(nodes), indices, np.where(copies, copies, np.nan)
-        return found
-
     def in_world(self, state: Array, source: str, placements: Mapping[str, Array]) -> Array:
         return place(placements[self.sources[source].frame], self.points(state, source))
 
     def points(self, state: Array, source: str) -> Array:
         """A source's landmarks in model space: the mean of a shared one's copies, and NaN for those in no node."""
-        names, indices, copies = self._copies[source]
-        points = np.concatenate([self.nodes[name].shape.instance(state[self.spans[name]]) for name in names])
-        return np.bincount(indices, points.ravel(), copies.size).reshape(copies.shape) / copies
+        totals, copies = np.zeros(self.sources[source].mean.shape), np.zeros((len(self.sources[source].mean), 1))
+        for name, node in self.nodes_of(source).items():
+            totals[node.anatomy.indices] += node.shape.instance(state[self.spans[name]])
+            copies[node.anatomy.indices] += 1
+        return totals / np.where(copies, copies, np.nan)

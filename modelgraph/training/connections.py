@@ -42,14 +42,8 @@ class Samples:
         )
 
 
-def train_connections(
-    plan: Plan, parts: Parts, cases: TrainingStates, without: int | None = None
-) -> dict[str, Connection]:
-    """Each from the cases that have all of its members' sources, less the fold `without` if enough are left."""
-    return {name: _trained(plan, parts, name, cases, without) for name in plan.graph.connecting}
-
-
-def _trained(plan: Plan, parts: Parts, name: str, cases: TrainingStates, without: int | None) -> Connection:
+def train_connection(plan: Plan, parts: Parts, name: str, cases: TrainingStates, without: int | None) -> Connection:
+    """From the cases that have all of its members' sources, less the fold `without` if enough are left."""
     settings = plan.graph.connecting[name]
     whole = schemes[settings.scheme].whole_shapes
     names = plan.leaves[name] if whole else settings.connects

@@ -13,8 +13,8 @@ from modelgraph.progress import track
 from modelgraph.shape.pose import unplace
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
-from modelgraph.training.calibration import Outcome
 from modelgraph.training.sources import TrainingSource
+from modelgraph.uncertainty.calibration import Outcome
 from modelgraph.uncertainty.scores import quality_scores
 
 T = TypeVar("T")
@@ -43,11 +43,6 @@ class HeldOutCase:
         sources, residuals = self.fitter.parts.sources, self.residuals(fit).items()
         return sum(float(np.nansum(np.linalg.norm(own, axis=1))) / sources[name].error for name, own in residuals)
 
-    @property
-    def heavy(self) -> bool:
-        """Whether its fit is mostly in long kernels, as on a large image."""
-        return any(image.pixels.size > LARGE_IMAGE for image in self.case.images.values())
-
 
 def held_out_cases(
     dataset: Dataset, sources: Mapping[str, TrainingSource], fold_of: Mapping[str, int], fitters: Mapping[int, Fitter]
@@ -64,8 +59,8 @@ def held_out_cases(
 
 
 def for_each(work: Callable[[HeldOutCase], T], cases: Sequence[HeldOutCase], title: str | None = None) -> list[T]:
-    """On every core only if that pays: between short kernels, threads lose more to the GIL than they gain."""
-    if any(one.heavy for one in cases):
+    """On every core only for large images: between short kernels, threads lose more to the GIL than they gain."""
+    if any(image.pixels.size > LARGE_IMAGE for one in cases for image in one.case.images.values()):
         return thread_map(work, cases, title)
     return list(track(map(work, cases), title, len(cases)) if title else map(work, cases))
 

@@ -8,7 +8,7 @@ from typing import Any
 from modelgraph.arrays import spaced
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.data.checking import layout_of
-from modelgraph.data.dataset import Dataset
+from modelgraph.data.dataset import Dataset, subjects_of
 from modelgraph.data.loading import load_dataset
 from modelgraph.io.cache import Cache
 from modelgraph.measures.groups import resolve_groups
@@ -19,14 +19,14 @@ from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph, load_graph
 from modelgraph.training.appearances import train_appearances
-from modelgraph.training.calibration import calibrate
-from modelgraph.training.connections import train_connections
+from modelgraph.training.connections import train_connection
 from modelgraph.training.cross_validation import cross_validate, held_out_cases
 from modelgraph.training.detectors import train_detectors
 from modelgraph.training.frames import TrainedSource, TrainingStates, assemble, frame_placements
 from modelgraph.training.shapes import train_shapes
 from modelgraph.training.sources import TrainingSource, stratified_folds, training_source
-from modelgraph.training.tuning import tune_weights, tuning_count
+from modelgraph.training.tuning import TUNING_CASES, tune_weights
+from modelgraph.uncertainty.calibration import calibrate
 
 
 def train(
@@ -65,7 +65,11 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
     graph = plan.graph
     import_classes(graph)
     with Cache(cache) as store, serial_blas():
-        dataset = _with_points(graph, dataset, store).without_unusable(graph)
+        if any(source.masks for source in graph.sources.values()):
+            from modelgraph.data.masks import with_points  # slow to import
+
+            dataset = with_points(graph, dataset, store)
+        dataset = dataset.without_unusable(graph)
         fold_of = stratified_folds(graph, dataset)
         sources = {name: training_source(graph, name, dataset, fold_of) for name in dataset.sources}
         placements = frame_placements(graph, sources, dataset.cases)
@@ -75,27 +79,21 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
 
         def connected(without: int | None) -> tuple[Parts, TrainingStates]:
             parts, states = assemble(graph, trained, placements, fold_of, without)
-            return replace(parts, connections=train_connections(plan, parts, states, without)), states
+            connections = {name: train_connection(plan, parts, name, states, without) for name in graph.connecting}
+            return replace(parts, connections=connections), states
 
         folds = sorted({fold_of[case] for source in sources.values() if source.images for case in source.cases})
         (parts, states), *of_folds = thread_map(connected, [None, *folds])
         fitters = {fold: Fitter(plan, own) for fold, (own, _) in zip(folds, of_folds, strict=True)}
         weights, calibrations = [], {}
         if cases := held_out_cases(dataset, sources, fold_of, fitters):
-            tuning = spaced(cases, tuning_count(plan))
+            tuning = spaced(cases, min(TUNING_CASES[one.method] for stage in plan.stages for one in stage.problems))
             schedule = tune_weights(tuning)
             others = spaced([one for one in cases if one not in tuning], 2 * len(tuning))
             outcomes = cross_validate([*tuning, *others], schedule)
-            weights, calibrations = cases[0].fitter.as_tuned(schedule), calibrate(graph, parts.sources, outcomes)
+            subjects = dict(zip(outcomes, subjects_of(graph, list(outcomes)), strict=True))
+            weights, calibrations = cases[0].fitter.as_tuned(schedule), calibrate(parts.sources, outcomes, subjects)
         return Model(plan, TrainedState(parts, weights, calibrations, groups, states.states, states.placements))
-
-
-def _with_points(graph: Graph, dataset: Dataset, cache: Cache) -> Dataset:
-    if not any(source.masks for source in graph.sources.values()):
-        return dataset
-    from modelgraph.data.masks import with_points
-
-    return with_points(graph, dataset, cache)
 
 
 def _train_source(graph: Graph, source: TrainingSource, cache: Cache) -> TrainedSource:

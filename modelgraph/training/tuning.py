@@ -6,7 +6,6 @@ from itertools import product
 from math import prod
 
 from modelgraph.arrays import spaced
-from modelgraph.compiler import Plan
 from modelgraph.progress import track
 from modelgraph.solve.fit import Fit
 from modelgraph.solve.fitter import Fitter, ScaleStep, Schedule
@@ -18,7 +17,6 @@ BASE = 3.0  # λ is the reference weight times a power of this
 EXPONENTS = range(-5, 4)
 DEFAULT_EXPONENT = -1
 TUNED_STEPS = 3  # of a stage. The rest take the exponents before them, as neighbouring scales want much the same.
-SCREENING_CASES = 8
 # The share of the error that each power from the default must save. A step's own error slightly favours too weak a
 # prior, and searches without derivatives, for opaque terms, are noisy.
 LEAST_GAIN, LEAST_OPAQUE_GAIN = 0.01, 0.03
@@ -26,10 +24,6 @@ SMALL_SAMPLE_GAIN = 5  # over the square of the count of cases: what weakening a
 
 Exponents = Mapping[str, int]
 """By role."""
-
-
-def tuning_count(plan: Plan) -> int:
-    return min(TUNING_CASES[problem.method] for stage in plan.stages for problem in stage.problems)
 
 
 def tune_weights(cases: Sequence[HeldOutCase]) -> Schedule:
@@ -51,9 +45,8 @@ def tune_weights(cases: Sequence[HeldOutCase]) -> Schedule:
 
 
 def _looked(fits: Mapping[HeldOutCase, Fit], before: Schedule, step: ScaleStep, one: HeldOutCase) -> Fit:
-    fit = one.fitter.look(one.fitter.run_steps(fits.get(one) or one.fitter.start(one.case), before), step)
-    fit.release()  # every case is in memory at once
-    return fit
+    fit = one.fitter.run_steps(fits.get(one) or one.fitter.start(one.case), before)
+    return one.fitter.look(fit, step).released()  # every case is in memory at once
 
 
 def _weights(fitter: Fitter, step: ScaleStep, exponents: Exponents) -> dict[str, float]:
@@ -69,30 +62,21 @@ def _descend(
     roles, opaque = fitter.roles(step), any(objective.opaque_terms for objective in fitter.active(step))
     stronger = LEAST_OPAQUE_GAIN if opaque else LEAST_GAIN
     weaker = stronger if opaque or len(roles) > 1 else max(LEAST_GAIN, SMALL_SAMPLE_GAIN / len(cases) ** 2)
-    # Most changes are plainly worse, which a few cases show, unless their searches are noisy.
-    screening = cases if opaque else spaced(cases, SCREENING_CASES)
 
     @cache
-    def finished(one: HeldOutCase, weights: tuple[tuple[str, float], ...]) -> Fit:
-        fit = one.fitter.finish_step(fits[one].copy(), step, dict(weights))
-        fit.release()
-        return fit
+    def finished(weights: tuple[tuple[str, float], ...]) -> dict[HeldOutCase, Fit]:
+        ends = for_each(lambda one: one.fitter.finish_step(fits[one].copy(), step, dict(weights)).released(), cases)
+        return dict(zip(cases, ends, strict=True))
 
-    def after(some: Sequence[HeldOutCase], exponents: Exponents) -> dict[HeldOutCase, Fit]:
-        work = partial(finished, weights=tuple(_weights(fitter, step, exponents).items()))
-        return dict(zip(some, for_each(work, some), strict=True))
-
-    def error(some: Sequence[HeldOutCase], exponents: Exponents) -> float:
-        return sum(one.error(fit) for one, fit in after(some, exponents).items())
+    def after(exponents: Exponents) -> dict[HeldOutCase, Fit]:
+        return finished(tuple(_weights(fitter, step, exponents).items()))
 
     def cost(exponents: Exponents) -> float:
         moves = (exponent - DEFAULT_EXPONENT for exponent in exponents.values())
-        return error(cases, exponents) / prod((1 - (weaker if move < 0 else stronger)) ** abs(move) for move in moves)
+        error = sum(one.error(fit) for one, fit in after(exponents).items())
+        return error / prod((1 - (weaker if move < 0 else stronger)) ** abs(move) for move in moves)
 
     for role, direction in product(roles, (-1, 1)):
-        while (tried := {**best, role: best[role] + direction})[role] in EXPONENTS:
-            outward = abs(tried[role] - DEFAULT_EXPONENT) > abs(best[role] - DEFAULT_EXPONENT)
-            if (outward and error(screening, tried) > error(screening, best)) or not cost(tried) < cost(best):
-                break
+        while (tried := {**best, role: best[role] + direction})[role] in EXPONENTS and cost(tried) < cost(best):
             best = tried
-    return best, after(cases, best)
+    return best, after(best)

@@ -14,6 +14,7 @@ from modelgraph.solve.parts import Parts
 CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
 WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
 
+
 _NOMINAL: WeakKeyDictionary[Objective, dict[int, dict[str, Array]]] = WeakKeyDictionary()
 
 

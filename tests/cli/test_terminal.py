@@ -7,7 +7,7 @@ from pathlib import Path
 import numba
 
 from modelgraph.cli.terminal import on_terminal
-from modelgraph.kernels import notice
+from modelgraph.kernels import jit
 from modelgraph.progress import track
 
 
@@ -28,7 +28,7 @@ def test_the_version_is_the_installed_one(cli, tmp_path, monkeypatch):
 
 
 def test_compiling_is_announced_once(capsys, monkeypatch):
-    monkeypatch.setattr(notice.NOTICE, "told", False)
+    monkeypatch.setattr(jit.NOTICE, "told", False)
     with on_terminal():
         double = numba.njit(lambda x: 2 * x)
         assert (double(1), double(1.5)) == (2, 3)

@@ -7,8 +7,7 @@ from scipy import ndimage
 import modelgraph
 from modelgraph.io.image import Image
 from modelgraph.solve.fit import Case
-from modelgraph.training.calibration import Outcome, calibrate
-from modelgraph.uncertainty.calibration import radius95
+from modelgraph.uncertainty.calibration import Outcome, calibrate, radius95
 from tests.support import toys
 
 IMAGES, SHAPES = toys.cases(40, seed=7)
@@ -35,8 +34,8 @@ def test_clean_images_are_rarely_flagged_and_their_radii_cover(clean):
 def test_the_same_misses_vouch_for_less_when_they_are_of_few_subjects(toy_model):
     misses = np.random.default_rng(0).normal(size=(20, 24, 2))
     outcomes = {f"p{i // 4}_{i}": Outcome({"xray": one}, {"xray": {}}) for i, one in enumerate(misses)}
-    graphs = (modelgraph.load_graph(toys.graph(subjects=pattern)) for pattern in (r"_\d+", r"p\d"))
-    many, few = (radius95(calibrate(graph, toy_model.parts.sources, outcomes)["xray"].covariances) for graph in graphs)
+    subjects = ({case: case[:length] for case in outcomes} for length in (9, 2))
+    many, few = (radius95(calibrate(toy_model.parts.sources, outcomes, own)["xray"].covariances) for own in subjects)
     assert np.sqrt(-2 * np.log(0.05)) < many.mean() < few.mean() / 1.1  # above the true radius of a unit Gaussian
 
 
@@ -164,7 +163,7 @@ def test_a_pin_that_names_nothing_is_refused(toy_model):
 
 @pytest.mark.parametrize(("usual", "flagged"), [(-0.9, True), (0.0, False)])
 def test_undecided_handedness_is_doubted_unless_the_anatomy_is_symmetric(usual, flagged):
-    from modelgraph.training.calibration import _norms
+    from modelgraph.uncertainty.calibration import _norms
 
     values = np.append(np.random.default_rng(0).normal(usual, 0.2, 60), [usual + 0.95] * 3)
     middle, limit = _norms([{"handedness": value} for value in values])["handedness"]

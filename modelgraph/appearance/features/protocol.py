@@ -12,21 +12,14 @@ Level = TypeVar("Level")
 class FeatureExtractor(Protocol[Level]):
     """A `@stored` dataclass, so that a model reads images as it did in training."""
 
-    @property
-    def grid(self) -> Array:
-        """The cells of a descriptor, in cell sizes."""
-
-    @property
-    def channels(self) -> int:
-        """How many features each cell gives."""
-
-    @property
-    def smallest_cell(self) -> float:
-        """In pixels."""
-
-    @property
-    def scales_per_level(self) -> int:
-        """How many successive scales of a cascade may read one level."""
+    grid: Array
+    """The cells of a descriptor, in cell sizes."""
+    channels: int
+    """How many features each cell gives."""
+    smallest_cell: int
+    """In pixels."""
+    scales_per_level: int
+    """How many successive scales of a cascade may read one level."""
 
     def describe(self, view: View, cell: float, centres: Array, poses: Array, grid: Array) -> Array:
         """(starts, probes, features) round `centres` (starts, probes, d), turned and scaled by each start's pose."""

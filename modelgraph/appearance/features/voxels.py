@@ -92,20 +92,23 @@ def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
     steps = np.maximum(1.6 * sigmas, 1)
     counts = np.maximum(np.ceil((high - low) / steps), 2).astype(int)
     first = (high - low - 1 - (counts - 1) * steps) / 2
-    blurred = sigmas.max() > 0.4
-    values = np.require(crop, crop.dtype if blurred and crop.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
-    for axis in (2, 1, 0) if blurred else ():
-        values = _resampled(values, 2 - axis, first[axis], steps[axis], counts[axis], sigmas[axis])
+    values = (
+        resampled(crop, first, steps, counts, sigmas) if sigmas.max() > 0.4 else np.array(crop, np.float32, order="C")
+    )
     to_values = view.to_index.copy()
     to_values[:3, 3] -= low + first
     to_values[:3] /= steps[:, None]
     return Level(values, to_values, cell, np.zeros(2))
 
 
-def _resampled(values: Array, axis: int, first: float, step: float, count: int, sigma: float) -> Array:
-    starts, taps = np.empty(count, np.int64), np.empty((count, int(2 * channels.REACH * sigma) + 1), np.float32)
-    channels.gaussian_taps(first, step, sigma, starts, taps)
-    out = np.empty((*values.shape[:axis], count, *values.shape[axis + 1 :]), np.float32)
-    outer = math.prod(values.shape[:axis])
-    voxels.resample(values.reshape(outer, values.shape[axis], -1), starts, taps, out.reshape(outer, count, -1))
-    return out
+def resampled(pixels: Array, firsts: Array, steps: Array, counts: Array, sigmas: Array) -> Array:
+    """Gaussian means at first + i·step along each axis. The arguments are in the order x, y, z."""
+    values = np.require(pixels, pixels.dtype if pixels.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
+    for axis, (first, step, count, sigma) in enumerate([*zip(firsts, steps, counts, sigmas, strict=True)][::-1]):
+        starts, taps = np.empty(count, np.int64), np.empty((count, int(2 * channels.REACH * sigma) + 1), np.float32)
+        channels.gaussian_taps(first, step, sigma, starts, taps)
+        out = np.empty((*values.shape[:axis], count, *values.shape[axis + 1 :]), np.float32)
+        outer = math.prod(values.shape[:axis])
+        voxels.resample(values.reshape(outer, values.shape[axis], -1), starts, taps, out.reshape(outer, count, -1))
+        values = out
+    return values

@@ -87,13 +87,8 @@ def _chosen(
 ) -> list[Array]:
     """A stack has a map for each of the source's landmarks, or else for each of the node's."""
     shape = stack.shape
-    stack = (
-        stack[None]
-        if stack.ndim == len(grid)
-        else stack[0]
-        if shape[:1] == (1,) and stack.ndim == len(grid) + 2
-        else stack
-    )
+    if stack.ndim == len(grid) or (shape[:1] == (1,) and stack.ndim == len(grid) + 2):
+        stack = stack[None] if stack.ndim == len(grid) else stack[0]
     if stack.dtype.kind not in "biuf" or stack.ndim != len(grid) + 1 or min(stack.shape[1:]) < 2:
         raise InputError(f"{name}: expected numbers as (landmarks, {'z, ' * (len(grid) > 2)}y, x), not {shape}.")
     if _distortion(stack.shape[1:], grid) > _distortion(stack.shape[:-1], grid) + 0.05:
@@ -144,9 +139,8 @@ def _points(values: Array) -> tuple[Array, Array, float]:
     cell = 1.0
     while len(weights) > POINTS:
         cell *= max(1.3, (len(weights) / POINTS) ** (1 / values.ndim))
-        owner = np.unique(np.ravel_multi_index(tuple((pixels // cell).astype(int)), values.shape), return_inverse=True)[
-            1
-        ]
+        cells = np.ravel_multi_index(tuple((pixels // cell).astype(int)), values.shape)
+        owner = np.unique(cells, return_inverse=True)[1]
         totals = np.bincount(owner, weights)
         weights, pixels = totals, np.array([np.bincount(owner, weights * axis) / totals for axis in pixels])
     return ((pixels.T + 0.5) / values.shape)[:, ::-1], weights, peak if len(weights) else 0.0
