@@ -162,4 +162,4 @@ def require_writable(path: Path) -> None:
 def _is_replaceable(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
-    return not start or b"header.json" in start or path.suffix == ".mgmodel"
+    return not start or b"header.json" in start or path.suffix in (".mgmodel", ".mgcases")

@@ -15,11 +15,16 @@ _FIELDS = {
     "settled": {"odds": "value"},
     "source": {"atlas": "occlusion_detector"},
 }
+_DROPPED = {"heatmap": "pattern", "probes": "rooted", "search": "rooted"}
 
 
 def from_version_2(build: Callable[..., Any], tag: str, fields: dict[str, Any]) -> Any:
     """`build(tag, **fields)` makes one of today's objects. The fields' values are such already."""
-    fields = {_FIELDS.get(tag, {}).get(name, name): value for name, value in fields.items() if name != "rooted"}
+    fields = {
+        _FIELDS.get(tag, {}).get(name, name): value for name, value in fields.items() if name != _DROPPED.get(tag)
+    }
+    if tag == "knowledge":  # it held the real cases, in the order of their names
+        fields["case_names"] = [f"case {row + 1}" for row in range(len(fields["states"]))]
     if tag == "mirrored":
         tag = "mirrored_quadratic" if hasattr(fields["twin"], "look") else "mirrored_opaque"
     if tag in ("probes", "search"):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,40 +11,23 @@ import numpy as np
 
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
-from modelgraph.io.archive import read_archive, stored, write_archive
 from modelgraph.io.image_files import case_name
 from modelgraph.measures.measuring import Measures
+from modelgraph.model.files import read_model, write_model
 from modelgraph.model.inputs import Spacing, as_image
 from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
+from modelgraph.model.state import TrainedState
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.solve.fit import Case, Landmark
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.weights import TunedWeight
 from modelgraph.spec import Graph, load_graph
-from modelgraph.spec.plugins import appearances, schemes
-from modelgraph.uncertainty.calibration import Calibration
+from modelgraph.spec.plugins import appearances
 
 # What may change after training, as keys of the graph and of its nodes.
 _FREE_KEYS = {"name", "description", "root", "stages", "robust", "measures", "regions", "defaults"}
 _FREE_NODE_KEYS = {"alpha", "beta", "optimizer", "coupling", "deformation"}
-
-
-@stored("trained_state")
-@dataclass(frozen=True, eq=False)
-class TrainedState:
-    """All that training adds to a graph."""
-
-    parts: Parts
-    weights: Sequence[TunedWeight]
-    calibrations: dict[str, Calibration]
-    groups: dict[str, tuple[str, np.ndarray]]
-    """Each group's source and indices, so that the model needs no file."""
-    states: np.ndarray
-    """The training cases' parameters in model space, a row each; NaN where a source was absent."""
-    placements: dict[str, np.ndarray]
-    """Each frame's pose in the world, a row for each training case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +62,13 @@ class Model:
 
     @cached_property
     def file_patterns(self) -> dict[str, Any]:
-        """By node, the files that its appearance model reads for each case."""
-        settings = {name: self.graph.appearance_of(node) for name, node in self.graph.generic.items()}
-        keys = {name: appearances[one.model].files for name, one in settings.items() if one}
-        return {name: self.graph.path(getattr(settings[name], key)) for name, key in keys.items() if key}
+        return file_patterns(self.graph)
+
+    @property
+    def held_out_errors(self) -> dict[str, float]:
+        """By source, the mean landmark error in cross-validation, in its world's units. Absent where it is unknown."""
+        lengths = {name: np.linalg.norm(one.residuals, axis=-1) for name, one in self.trained.calibrations.items()}
+        return {name: float(np.nanmean(own)) for name, own in lengths.items() if len(own)}
 
     def fit(
         self,
@@ -188,7 +173,15 @@ class Model:
         return keys[0] == "nodes" and len(keys) > 2 and (keys[2] in _FREE_NODE_KEYS or keys[2:] in files)
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_archive(Path(path), {"training_cases": self.cases, "graph": self.graph.as_mapping()}, self.trained)
+        """Also writes NAME.mgcases, with the training cases' names, shapes and folder, which is not for sharing."""
+        write_model(Path(path), self.graph, self.trained)
+
+
+def file_patterns(graph: Graph) -> dict[str, str]:
+    """By node, the files that its appearance model reads for each case."""
+    settings = {name: graph.appearance_of(node) for name, node in graph.generic.items()}
+    keys = {name: appearances[one.model].files for name, one in settings.items() if one}
+    return {name: graph.path(getattr(settings[name], key)) for name, key in keys.items() if key}
 
 
 def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
@@ -201,27 +194,5 @@ def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
     return frozenset(leaf for name in names for leaf in known[name])
 
 
-def import_classes(graph: Graph) -> None:
-    """Register the stored classes that this graph's trained parts can hold."""
-    for module in ("detection.search", "appearance.mirror"):
-        import_module(f"modelgraph.{module}")
-    for node in graph.generic.values():
-        if settings := graph.appearance_of(node):
-            appearances.trainer(settings.model)
-    for link in graph.connecting.values():
-        schemes.trainer(link.scheme)
-
-
 def load_model(path: str | PathLike[str]) -> Model:
-    def prepare(header: dict[str, Any]) -> Plan:
-        try:
-            plan = compile_graph(load_graph({key: v for key, v in header["graph"].items() if key != "extends"}))
-        except InputError as error:
-            raise InputError(*(f"{path}: {fault}" for fault in error.faults)) from error
-        import_classes(plan.graph)
-        return plan
-
-    plan, trained = read_archive(Path(path), prepare)
-    if not isinstance(trained, TrainedState):
-        raise InputError(f"{path}: is not a modelgraph model.")
-    return Model(plan, trained)
+    return Model(*read_model(Path(path)))

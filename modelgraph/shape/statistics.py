@@ -23,6 +23,14 @@ def signed(modes: Array) -> Array:
     return modes * np.sign(np.take_along_axis(modes, np.abs(modes).argmax(1)[:, None], 1))
 
 
+def with_same_moments(samples: Array) -> Array:
+    """As many synthetic samples, made from nothing but these samples' mean and covariance, which they keep."""
+    modes, variances = pca(samples - samples.mean(0))
+    scores = np.random.default_rng(0).normal(size=(len(samples), len(modes)))
+    scores = np.linalg.qr(scores - scores.mean(0))[0] * np.sqrt((len(samples) - 1) * variances)
+    return samples.mean(0) + scores @ modes
+
+
 def mode_count(variances: Array, modes: float | str) -> int:
     """How many modes a count, a variance share or "all" stands for."""
     if isinstance(modes, float):

@@ -67,6 +67,4 @@ def _examples(graph: Graph, source: TrainingSource, name: str, shape: ShapeModel
         sides.append((rows + side * len(source.cases), own, true, np.where(shape.free, true.mean(0), true)))
     views, points, parameters, rests = map(np.concatenate, zip(*sides, strict=True))
     settings = graph.appearance_of(graph.generic[name])
-    if key := appearances[settings.model].files:
-        settings = settings.model_copy(update={key: graph.path(getattr(settings, key))})
     return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices)

@@ -45,7 +45,11 @@ class HeldOutCase:
 
 
 def held_out_cases(
-    dataset: Dataset, sources: Mapping[str, TrainingSource], fold_of: Mapping[str, int], fitters: Mapping[int, Fitter]
+    dataset: Dataset,
+    sources: Mapping[str, TrainingSource],
+    fold_of: Mapping[str, int],
+    fitters: Mapping[int, Fitter],
+    files: Mapping[str, str],
 ) -> list[HeldOutCase]:
     """Those with an image."""
     rows = {name: {case: row for row, case in enumerate(one.cases)} for name, one in sources.items() if one.images}
@@ -53,7 +57,7 @@ def held_out_cases(
     for name, fold in fold_of.items():
         if own := {source: row_of[name] for source, row_of in rows.items() if name in row_of}:
             images = {source: sources[source].images[row] for source, row in own.items()}
-            case = Case(images, name, excluded=dataset.excluded.get(name, frozenset()))
+            case = Case(images, name, excluded=dataset.excluded.get(name, frozenset()), files=files)
             found.append(HeldOutCase(fitters[fold], case, {key: sources[key].labels[row] for key, row in own.items()}))
     return found
 

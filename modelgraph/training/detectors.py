@@ -14,6 +14,7 @@ from modelgraph.detection.occlusion_detector import OcclusionDetector, train_occ
 from modelgraph.detection.protocol import Detector
 from modelgraph.detection.search_training import train_search
 from modelgraph.io.cache import Cache, digest
+from modelgraph.model.model import file_patterns
 from modelgraph.shape.pose import SCALE, radius, unplace
 from modelgraph.spec import Graph
 from modelgraph.training.sources import TrainingSource
@@ -51,7 +52,8 @@ def train_detectors(graph: Graph, source: TrainingSource, cache: Cache) -> Start
         detector = cache.fetch(digest("search", source.content), search)
     aligned = unplace(placements, source.points)
     pixel, error, bounds = _sizes(source, placements, aligned)
-    views = [View(image, placements[row], bounds, source.cases[row]) for row, image in enumerate(images)]
+    files = file_patterns(graph)
+    views = [View(image, placements[row], bounds, source.cases[row], files) for row, image in enumerate(images)]
     occlusion = partial(train_occlusion_detector, views, source.mean, pixel)
     occlusion_detector = cache.fetch(digest("occlusion", source.content), occlusion) if images else None
     return Starts(detector, occlusion_detector, placements, aligned, pixel, error, bounds, views)

@@ -13,7 +13,9 @@ from modelgraph.data.loading import load_dataset
 from modelgraph.io.cache import Cache
 from modelgraph.measures.groups import resolve_groups
 from modelgraph.measures.measuring import Measures
-from modelgraph.model.model import Model, TrainedState, import_classes
+from modelgraph.model.files import import_classes
+from modelgraph.model.model import Model, file_patterns
+from modelgraph.model.state import TrainedState
 from modelgraph.parallel.threads import serial_blas, thread_map
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import Parts
@@ -86,14 +88,15 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
         (parts, states), *of_folds = thread_map(connected, [None, *folds])
         fitters = {fold: Fitter(plan, own) for fold, (own, _) in zip(folds, of_folds, strict=True)}
         weights, calibrations = [], {}
-        if cases := held_out_cases(dataset, sources, fold_of, fitters):
+        if cases := held_out_cases(dataset, sources, fold_of, fitters, file_patterns(graph)):
             tuning = spaced(cases, min(TUNING_CASES[one.method] for stage in plan.stages for one in stage.problems))
             schedule = tune_weights(tuning)
             others = spaced([one for one in cases if one not in tuning], 2 * len(tuning))
             outcomes = cross_validate([*tuning, *others], schedule)
             subjects = dict(zip(outcomes, subjects_of(graph, list(outcomes)), strict=True))
             weights, calibrations = cases[0].fitter.as_tuned(schedule), calibrate(parts.sources, outcomes, subjects)
-        return Model(plan, TrainedState(parts, weights, calibrations, groups, states.states, states.placements))
+        learned = TrainedState(parts, weights, calibrations, groups, states.states, states.placements, dataset.cases)
+        return Model(plan, learned)
 
 
 def _train_source(graph: Graph, source: TrainingSource, cache: Cache) -> TrainedSource:

@@ -31,7 +31,6 @@ MEASURED_CASES = 24  # training cases on which the detector's error is measured
 @dataclass(frozen=True, eq=False)
 class Heatmap:
     node: str
-    pattern: str
     indices: Array
     shape: ShapeModel
     widths: Array
@@ -47,7 +46,7 @@ class Heatmap:
     def masses(self, view: View) -> tuple[Array, Array]:
         """Each map's points in model space, and their weights."""
         grid = view.image.pixels.shape
-        places, weights = read_masses(view.files.get(self.node, self.pattern), view.case, self.indices, grid)
+        places, weights = read_masses(view.files[self.node], view.case, self.indices, grid)
         return transformed(np.linalg.inv(view.to_index), places * grid[::-1] - 0.5), weights
 
     def look(self, view: View, scale: int, parameters: Array, robust: bool) -> Evidence:
@@ -93,7 +92,7 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Heatmap]]:
     """Only the widths are learned: from the start's error down to the detector's own."""
     learned = []
     for node in nodes:
-        model = Heatmap(node.name, node.settings.maps, node.indices, node.shape, np.zeros(0))
+        model = Heatmap(node.name, node.indices, node.shape, np.zeros(0))
         residuals = np.linalg.norm(node.shape.instance(node.rests) - node.points, axis=-1)
         finest = math.hypot(scene.pixel, _detector_error(model, scene, node))
         coarsest = max(1.5 * scene.error, float(np.sqrt((residuals**2).mean())), WIDTH_RATIO * finest)

@@ -24,8 +24,10 @@ def command(
     graph, started = load_graph(graph_file, settings or (), root), time.perf_counter()
     require_writable(output)
     names, excluded = read_case_list(cases) if cases else None, read_exclusions(exclude) if exclude else None
+    from modelgraph.model.files import cases_file
     from modelgraph.training import train
 
     model = train(graph, names, exclude=excluded)
     model.save(output)
     tell(f"Trained {graph.name} on {model.cases} cases in {time.perf_counter() - started:.1f} s, and wrote {output}.")
+    tell(f"{cases_file(output)} holds the training cases' names and shapes. Share the model without it.")
