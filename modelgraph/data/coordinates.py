@@ -24,12 +24,12 @@ def in_world(source: Source, marks: Landmarks, image: Image | None, mirrored: bo
         origin = 0 if marks.axes == "slicer" else origin
     flip = np.array([-1.0 if mirrored else 1.0, 1, 1])[: points.shape[1]]
     if image is None:
-        if in_mm or source.spacing is None:
+        if in_mm or source.nominal_spacing is None:
             points = points * (marks.scale or 1)
-        elif np.size(source.spacing) not in (1, len(flip)):
+        elif np.size(source.nominal_spacing) not in (1, len(flip)):
             raise InputError(f"its landmarks are {len(flip)}D, but the source's `spacing` is not.")
         else:
-            points = (points - origin) * source.spacing
+            points = (points - origin) * source.nominal_spacing
         return flip * points * ([1, -1] if marks.axes == "y_up" else 1)
     if in_mm and not image.spacing_from:
         raise InputError("its landmarks are in mm, but its image has no spacing. Give the source a `spacing`.")

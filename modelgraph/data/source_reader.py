@@ -19,7 +19,7 @@ from modelgraph.io.image import Image
 from modelgraph.io.image_files import read_image
 from modelgraph.io.landmarks import Landmarks, read_landmark_table, read_landmarks
 from modelgraph.io.pictures import PICTURE_SUFFIXES
-from modelgraph.model.inputs import as_image, is_mirrored
+from modelgraph.model.inputs import as_image, covariates_of, is_mirrored, own_spacing
 from modelgraph.parallel.threads import thread_map
 from modelgraph.spec import Graph
 
@@ -33,6 +33,7 @@ class SourceReader:
         self.graph, self.name, self.source = graph, name, graph.sources[name]
         self.faults: list[str] = []
         self.warnings: list[str] = []
+        self.covariates = covariates_of(graph) if isinstance(self.source.spacing, str) else None
         self.images = images if images is not None else self._find(self.source.images)
         self.masks = self._find(self.source.masks) if points is None else {}
         self.dimension = 2 if str(self.source.images).lower().endswith((*PICTURE_SUFFIXES, ".dcm")) else None
@@ -116,20 +117,26 @@ class SourceReader:
 
     def _case(self, case: str, marks: Landmarks | None) -> Labelled | None:
         image = mask = None
+        row = self.covariates.row(case) if self.covariates else {}
         if self.images or self.source.images:
             if case not in self.images and case.rpartition("#")[0] in self.images:
                 raise InputError("its image has several sets of landmarks. Keep one, or leave these cases out.")
             if case not in self.images:
                 where = self.where(case, self.source.images) if self.source.images else "its entry in the arrays"
                 raise InputError(f"has labels but no image: {where} is missing.")
-            image = as_image(self._opened(self.images[case], marks), self.source, case, None)
+            image = as_image(self._opened(self.images[case], marks), self.source, case, None, covariates=row)
         if self.masks:
             if case not in self.masks:
                 raise InputError(f"{self.where(case, self.source.masks)} is missing.")
-            mask = as_image(read_image(self.masks[case], labels=True), self.source, case, None)
+            mask = as_image(read_image(self.masks[case], labels=True), self.source, case, None, covariates=row)
+        source, seen = self.source, image or mask
+        if self.covariates:
+            source = source.model_copy(update={"spacing": own_spacing(source, row)})
+            if not source.spacing and not (seen and seen.spacing_from):
+                raise InputError(f'has no "{self.source.spacing}" in {self.covariates.table.path}.')
         if marks is None:
             return None if self.pieces else Labelled(None, image, mask)
-        return Labelled(in_world(self.source, marks, image, is_mirrored(self.source, case)), image, mask)
+        return Labelled(in_world(source, marks, image, is_mirrored(self.source, case)), image, mask)
 
     @staticmethod
     def _opened(given: Any, marks: Landmarks | None) -> Any:

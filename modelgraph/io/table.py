@@ -1,4 +1,7 @@
-"""Tables as people save them: any usual separator, a title above the header, empty rows, decimal commas."""
+"""Tables as people save them: any usual separator, a title above the header, empty rows, decimal commas.
+
+A workbook's sheet is such a table too.
+"""
 
 import csv
 import io
@@ -7,7 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, compress, islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +20,8 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.spreadsheet import unguarded
-from modelgraph.io.text import read_text, reading
+from modelgraph.io.text import decoded, read_bytes, reading
+from modelgraph.io.workbooks import is_workbook, read_sheets
 
 SEPARATORS = "\t;|, "
 TITLE_ROWS = 30
@@ -26,9 +32,15 @@ CASE_COLUMNS = (
 )
 _SUMMARIES = ("total", "grand_total", "sum", "average")
 _GROUPED = re.compile(r"[+-]?[1-9]\d?([.,])\d{3}")  # 1,234 may be a thousand and more, or one and a bit
+_LETTER = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
-Row = tuple[int, list[str]]
+Rows = list[list[str]]
+IsHeader = Callable[[list[str]], bool]
+
+
+class RaggedTable(InputError):
+    """Rows of several lengths under no header: the file may be no table at all."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,9 @@ class Table:
     """In lower case, with `_` between words. Empty if the table has none."""
     lines: Sequence[int]
     rows: Sequence[Sequence[str]]
-    """All of one length."""
+    """All of one length. Cells may have spaces round them."""
+    above: Sequence[Sequence[str]] = ()
+    """The rows over the header."""
 
     @property
     def width(self) -> int:
@@ -50,17 +64,18 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The place of the first of these that the header has."""
-        for name in names:
+        for name in filter(self.header.__contains__, names):
             if self.header.count(name) > 1:
                 raise InputError(f'{self.path}: has more than one column "{name}". Keep one.')
-            if name in self.header:
-                return self.header.index(name)
+            return self.header.index(name)
         return None
 
     def texts(self, column: int | None) -> list[str]:
         if column is None:
             return [""] * len(self.rows)
-        return [unguarded(row[column]) if "'" in row[column] else row[column] for row in self.rows]
+        cells = list(map(itemgetter(column), self.rows))
+        clean = {cell: unguarded(cell.strip()) if "'" in cell else cell.strip() for cell in set(cells)}
+        return list(map(clean.__getitem__, cells))
 
     def filled(self, column: int | None, what: str) -> list[str]:
         if "" in (texts := self.texts(column)):
@@ -68,15 +83,17 @@ class Table:
         return texts
 
     def only(self, keep: Iterable[bool]) -> "Table":
-        kept = [row for row, wanted in enumerate(keep) if wanted]
-        return replace(self, lines=[self.lines[row] for row in kept], rows=[self.rows[row] for row in kept])
+        keep = list(keep)
+        return replace(self, lines=list(compress(self.lines, keep)), rows=list(compress(self.rows, keep)))
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """A row for each row; NaN where a cell is empty or says so."""
-        cells = [row[column] for row in self.rows for column in columns]
+        picked = map(itemgetter(*columns), self.rows)
+        cells = list(chain.from_iterable(picked) if len(columns) > 1 else picked)
         if self.separator != ";":
             with suppress(ValueError):
-                return np.array([cell or "nan" for cell in cells], float).reshape(-1, len(columns))
+                return np.array(cells, float).reshape(-1, len(columns))
+        cells = list(map(str.strip, cells))
         values = list(map(number, cells))
         if None in values:
             at = values.index(None)
@@ -102,6 +119,8 @@ def number(cell: str) -> float | None:
     """NaN if the cell says that it is missing, None if it is not a number. The last mark is the decimal one."""
     if (text := cell.strip().casefold()) in MISSING:
         return np.nan
+    if _NUMBER.fullmatch(text):
+        return float(text)
     text = re.sub(r"(?<=\d)[\s'’](?=\d{3}(\D|$))", "", text.replace("−", "-").lstrip("'"))
     if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+\.\d*|[+-]?\d{1,3}(\.\d{3})+,\d*", text):
         text = text.replace(min(",.", key=text.index), "")
@@ -109,64 +128,96 @@ def number(cell: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
+@lru_cache(4096)
 def heading(cell: str) -> str:
-    return re.sub(r"[\W_]+", "_", cell.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", cell.casefold().replace("%", " percent ")).strip("_")
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], text: str | None = None) -> Table:
-    """The header is the first row that `is_header` accepts, and what stands above it is a title."""
-    text = read_text(path) if text is None else text
+def read_table(path: Path, is_header: IsHeader | None = None, text: str | None = None) -> Table:
+    """The header is the first row that `is_header` accepts or, with no such test, the first that is full.
+
+    What stands above it is a title. Of a workbook, it is the first sheet that has a header.
+    """
+    tables = read_tables(path, is_header, text).values()
+    return next((table for table in tables if table.header), next(iter(tables)))
+
+
+def read_tables(path: Path, is_header: IsHeader | None = None, text: str | None = None) -> dict[str, Table]:
+    """Each sheet of a workbook, by name, or else the file's one table."""
     with reading(path, "a table"):
-        tops = {mark: list(islice(_rows(text[:2_000_000], mark), TITLE_ROWS)) for mark in SEPARATORS}
-        usual = next((mark for mark, top in tops.items() if 2 * sum(len(c) > 1 for _, c in top) >= len(top)), ",")
-        for separator in dict.fromkeys(usual + SEPARATORS.strip(" ")):
-            for line, cells in tops[separator]:
-                if is_header(header := list(map(heading, cells))):
-                    rows = [row for row in _rows(text, separator) if row[0] > line and row[1] != cells]
-                    return _squared(path, separator, header, rows)
-        return _squared(path, usual, [], list(_rows(text, usual)))
+        if text is None:
+            if is_workbook(path, data := read_bytes(path)):
+                sheets = read_sheets(path, data) or {"": []}
+                return {n: _table(path, "\t", rows, _header_row(rows, is_header)) for n, rows in sheets.items()}
+            text = decoded(data)
+        head = text[:2_000_000]
+        tops = {mark: list(islice(filter(any, _rows(head, mark)), TITLE_ROWS)) for mark in SEPARATORS if mark in head}
+        usual = next((mark for mark, top in tops.items() if 2 * sum(len(row) > 1 for row in top) >= len(top)), ",")
+        others = (mark for mark, top in tops.items() if mark != " " and _header_row(top, is_header) is not None)
+        if _header_row(tops.get(usual, []), is_header) is None:
+            usual = next(others, usual)
+        rows = list(_rows(text, usual))
+        return {"": _table(path, usual, rows, _header_row(rows, is_header))}
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
-            yield reader.line_num, cells if separator != " " else list(filter(None, cells))
+    return reader if separator != " " else (list(filter(None, row)) for row in reader)
 
 
-def _squared(path: Path, separator: str, header: list[str], rows: list[Row]) -> Table:
-    rows = [(line, cells) for line, cells in rows if not _is_comment(cells)]
-    if rows and heading(next(filter(None, rows[-1][1]))) in _SUMMARIES:
-        rows.pop()
-    while (
-        not header and len(rows) > 1 and _used(rows[0][1]) == 1 < _used(rows[-1][1]) and number(rows[0][1][0]) is None
-    ):
-        rows.pop(0)  # a title
+def _header_row(rows: Rows, is_header: IsHeader | None) -> int | None:
+    top = list(islice((place for place, row in enumerate(rows) if any(row)), TITLE_ROWS))
+    if is_header is None:
+        widths = {place: _used(rows[place]) for place in top if not _is_comment(rows[place])}
+        least = min(sorted(widths.values())[len(widths) // 2 :], default=0)
+        return next((place for place, width in widths.items() if width >= least), None)
+    worded = (place for place in top if _LETTER.search("".join(rows[place])))
+    return next((place for place in worded if is_header(list(map(heading, rows[place])))), None)
+
+
+def _table(path: Path, separator: str, rows: Rows, at: int | None) -> Table:
+    """Without empty rows, comments, repeated headers, a last row of totals and empty margins."""
+    start, titles = (0, []) if at is None else (at + 1, rows[at])
+    header, above, body = list(map(heading, titles)), rows[: at or 0], rows[start:]
+    # A row's first cell clears nearly every row, and is far quicker to test than the whole.
+    firsts = {row[0] for row in body if row}
+    odd = {cell for cell in firsts if cell.strip()[:1] in ("", "#")} | firsts.intersection(titles[:1])
+    kept = [row and (row[0] not in odd or (_used(row) and row != titles and not _is_comment(row))) for row in body]
+    lines, body = list(compress(range(start + 1, len(rows) + 1), kept)), list(compress(body, kept))
+    if body and heading(next(filter(str.strip, body[-1]))) in _SUMMARIES:
+        del lines[-1], body[-1]
+    while not header and len(body) > 1 and _used(body[0]) == 1 < _used(body[-1]) and number(body[0][0]) is None:
+        del lines[0], body[0]  # a title
     if header:
         width = _used(header)
     else:  # a missing last landmark leaves cells empty, but so does a spreadsheet's margin
-        width = min(
-            Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0,
-            max((_used(cells) for _, cells in rows), default=0),
-        )
-    for line, cells in rows:
-        if len(cells) != width:
-            if any(cells[width:]) or (not header and len(cells) < width):
-                hint = " With decimal commas, separate the columns by semicolons." * (separator == ",")
-                expected = f"{'the header has' if header else 'most have'} {width}."
-                message = f"this row has {_used(cells)} cells, but {expected}{hint * (len(cells) > width)}"
-                raise InputError(f"{path}:{line}: {message}")
-            cells[:] = cells[:width] + [""] * (width - len(cells))
+        width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+        while width and not any(any(row[width - 1 :]) for row in body):
+            width -= 1
+    if set(map(len, body)) != {width}:
+        body = [_fitted(f"{path}:{line}", row, width, header, separator) for line, row in zip(lines, body, strict=True)]
     margin = 0
-    while rows and not any(header[margin : margin + 1]) and not any(cells[margin] for _, cells in rows):
+    while body and not any(header[margin : margin + 1]) and not any(row[margin] for row in body):
         margin += 1
-    return Table(path, separator, header[margin:width], [line for line, _ in rows], [c[margin:] for _, c in rows])
+    if margin:
+        body, above = [row[margin:] for row in body], [row[margin:] for row in above]
+    return Table(path, separator, header[margin:width], lines, body, above)
+
+
+def _fitted(where: str, row: list[str], width: int, header: list[str], separator: str) -> list[str]:
+    if _used(row[width:]) or (not header and len(row) < width):
+        hint = " With decimal commas, separate the columns by semicolons." * (separator == "," and len(row) > width)
+        fault = InputError if header else RaggedTable
+        expected = "the header has" if header else "most have"
+        raise fault(f"{where}: this row has {_used(row)} cells, but {expected} {width}.{hint}")
+    return row[:width] + [""] * (width - len(row))
 
 
 def _used(cells: list[str]) -> int:
-    return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
 def _is_comment(cells: list[str]) -> bool:
     """A case may be named #12."""
-    return cells[0][:1] == "#" and (cells[0][1:2] in ("", " ", "#") or not any(cells[1:]))
+    first = cells[0].strip()
+    return first[:1] == "#" and (first[1:2] in ("", " ", "#") or not any(cells[1:]))

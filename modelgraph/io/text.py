@@ -1,5 +1,6 @@
 """Reading files whole, with faults that name the file."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,12 +24,19 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read as {what}: {cause.rstrip('.!') or type(error).__name__}.") from error
 
 
+def read_bytes(path: Path) -> bytes:
+    with reading(path, "a file"), open(path, "rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: is too large: it may have at most {MAX_TEXT_BYTES:,} bytes.")
+        return file.read()
+
+
+def decoded(data: bytes) -> str:
+    """By its byte-order mark, else as UTF-8, else in the Western code page of Windows. Line ends stay as they are."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+
+
 def read_text(path: Path) -> str:
-    """With its line ends as they are."""
-    with reading(path, "text"):
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: is too large: a text file may have at most {MAX_TEXT_BYTES:,} bytes.")
-        try:
-            return path.read_bytes().decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise InputError(f'{path}: is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from error
+    return decoded(read_bytes(path))

@@ -32,7 +32,7 @@ def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
     if not given.any() or np.linalg.matrix_rank(points[given] - points[given].mean(0), 1e-6) < dimension - 1:
         raise InputError(f'{file}: has too few landmarks of "{space.name}" to tell how it lies.')
     # The model's world differs from the file's by a mirror and the pixels' proportions. Size is fitted.
-    scales = np.ones(dimension) * (source.spacing or 1 if (source.units or marks.units) != "mm" else 1)
+    scales = np.ones(dimension) * (source.nominal_spacing or 1 if (source.units or marks.units) != "mm" else 1)
     scales[0] *= -1 if is_mirrored(source, case) else 1
     scales[1] *= -1 if marks.axes == "y_up" else 1
     shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points * scales, np.nan)[None], 0)

@@ -35,6 +35,8 @@ def sources(graph: Graph) -> Faults:
     for name, source in graph.sources.items():
         if source.landmarks and source.masks:
             yield ("sources", name, "masks"), "give landmarks or masks, not both."
+        if isinstance(source.spacing, str) and not graph.covariates:
+            yield ("sources", name, "spacing"), f'"{source.spacing}" must be a number, or a column of `covariates`.'
         if isinstance(source.names, tuple):
             yield from ((("sources", name, "names"), f'"{n}" is listed twice.') for n in _repeated(source.names))
 

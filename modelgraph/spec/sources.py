@@ -25,16 +25,24 @@ class Source(Settings):
     """A regular expression. Cases whose names match are flipped left to right on the way in and out."""
     spacing: (
         Annotated[
-            Positive | Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)],
-            expecting("a number above 0, or one for each axis"),
+            Positive
+            | Annotated[tuple[Positive, ...], Field(min_length=2, max_length=3)]
+            | Annotated[str, Field(pattern=r"^[^\d\s.,+-]")],
+            expecting("a number above 0, one for each axis, or a column of the covariates"),
         ]
         | None
     ) = None
-    """Millimetres per pixel, one number or one per axis, where the image has no medical header that gives it."""
+    """Millimetres per pixel, one number or one per axis, where the image has no medical header that gives it.
+    Or the column of `covariates` that has each case's own, which beats a header."""
     origin: Literal[0, 1] = 0
     """The coordinate of the first pixel's centre in the landmark files."""
     frame: Text | None = None
     """Sources with the same frame share one coordinate system, exactly or roughly."""
+
+    @property
+    def nominal_spacing(self) -> float | tuple[float, ...] | None:
+        """The spacing that all cases share, if the graph gives one."""
+        return None if isinstance(self.spacing, str) else self.spacing
 
     @cached_property
     def indices(self) -> dict[str, int]:
