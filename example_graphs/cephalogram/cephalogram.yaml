@@ -22,8 +22,24 @@ nodes:
   layout: {kind: connecting, connects: [skull_base, upper_jaw, lower_jaw, face]}
   head: {kind: supervising, children: [skull_base, upper_jaw, lower_jaw, face, layout]}
 
+# The face looks to the picture's right. Norms differ between populations, so put in those of your own.
 measures:
-  sna: angle(sella, nasion, a_point)
-  snb: angle(sella, nasion, b_point)
-  anb: sna - snb
+  # Steiner's angles, within 2 degrees of his norms, and the skeletal class.
+  sna: {value: "angle(sella, nasion, a_point)", normal: [80, 84]}
+  snb: {value: "angle(sella, nasion, b_point)", normal: [78, 82]}
+  anb: {value: sna - snb, normal: [0, 4]}
+  skeletal_class: {classes: {II: anb > 4, III: anb < 0}, otherwise: I}
+  sn_mandibular_plane: angle(nasion - sella, gnathion - gonion)
+
+  # Against the Frankfort plane: Tweed's mandibular plane angle, and Downs's facial angle and Y axis.
+  _frankfort: orbitale - porion
+  fma: {value: "angle(_frankfort, menton - gonion)", normal: [22, 28]}
+  growth_pattern: {classes: {vertical: fma > 28, horizontal: fma < 22}, otherwise: average}
+  facial_angle: angle(_frankfort, nasion - pogonion)
+  y_axis: angle(_frankfort, gnathion - sella)
+
+  # Jarabak's ratio, and the lips in front of the line from subnasale to the chin.
+  face_height_ratio: {value: "100 * distance(sella, gonion) / distance(nasion, menton)", unit: "%", normal: [62, 65]}
+  upper_lip_protrusion: signed_distance_to_line(upper_lip, subnasale, soft_pogonion)
+  lower_lip_protrusion: signed_distance_to_line(lower_lip, subnasale, soft_pogonion)
   lower_face_height: distance(ans, menton)

@@ -5,6 +5,9 @@ version: 1
 description: A clear cine MR slice guides a faint late-enhancement slice of the same heart, on synthetic phantoms.
 root: ../data/heart
 
+# Name the slices of one stack p01-s1, p01-s2 and so on. Each phantom is a stack of one slice.
+subjects: ^[^-]+
+
 # Cases pair by {case}. One frame says that the two scans line up, at least roughly.
 sources:
   cine:
@@ -33,3 +36,9 @@ nodes:
 
 measures:
   myocardium_area: area(lge_wall_outer) - area(lge_wall_inner)
+  lv_diameter: 2 * radius(cine_wall_inner)
+  wall_thickness: radius(cine_wall_outer) - radius(cine_wall_inner)
+
+  # Simpson's rule for slices 10 mm apart, and muscle of 1.05 g/mL. fit writes each subject's totals to sums.csv.
+  lv_volume: {value: area(cine_wall_inner) * 10 / 1000, unit: mL, sum: true}
+  lv_mass: {value: (area(cine_wall_outer) - area(cine_wall_inner)) * 10 / 1000 * 1.05, unit: g, sum: true}

@@ -1,10 +1,21 @@
 """An evaluation's figures as tables to read."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from modelgraph.cli.terminal import print_table
-from modelgraph.evaluation.columns import Columns, Row, tabulated
+from modelgraph.evaluation.columns import (
+    AGREEMENT,
+    CLASSES,
+    REVIEW,
+    Columns,
+    Row,
+    confusion_tables,
+    inner_rows,
+    tabulated,
+)
+from modelgraph.evaluation.statistics import LOST
 
 Figures = Mapping[str, Any]
 
@@ -26,17 +37,19 @@ MOST_FOR_ALL_PAIRS = 5  # graphs. Beyond that, each is shown against the first a
 def print_figures(graphs: Sequence[Figures]) -> None:
     units = " or ".join(dict.fromkeys(one["units"] for one in graphs))
     whole = [([one["graph"]], one) for one in graphs]
-
-    def inner(key: str) -> list[Row]:
-        names = dict.fromkeys(name for one in graphs for name in one[key])
-        return [([name, one["graph"]], one[key][name]) for name in names for one in graphs if name in one[key]]
-
+    inner = partial(inner_rows, whole)
     _section(f"Error of a case, in {units}", ["graph"], whole, _COUNTS | _ERRORS | _OUTLINES)
     _section("Landmarks in mm", ["graph"], whole, _IN_MM)
     _section(f"By node, in {units}", ["node", "graph"], inner("nodes"), _ERRORS | _OUTLINES)
     if any(len(one["sources"]) > 1 for one in graphs):
         _section(f"By source, in {units}", ["source", "graph"], inner("sources"), _ERRORS | _IN_MM | _COVERAGE)
-    _section("Measures", ["measure", "graph"], inner("measures"), _MEASURES)
+    for key, title in [("measures", "Measures"), ("sums", "Sums over each subject")]:
+        _section(title, ["measure", "graph"], inner(key), _MEASURES)
+        _section(f"{title}: 95% limits of agreement and ICC(2,1)", ["measure", "graph"], inner(key), _lower(AGREEMENT))
+    _section("Classes", ["measure", "graph"], inner("classes"), _lower(CLASSES))
+    for title, rows, columns in confusion_tables(whole):
+        _section(title, ["labelled"], rows, _lower(columns))
+    _section(f"Flagged for review. A lost fit has over {LOST} times the median error", ["graph"], whole, _lower(REVIEW))
     _section("Confidence and time", ["graph"], whole, _REVIEW | _COVERAGE | _TIMES)
     tests = [
         ([one["graph"], test["graph"]], test | {"verdict": "significant" if test["significant"] else "not significant"})
@@ -44,6 +57,12 @@ def print_figures(graphs: Sequence[Figures]) -> None:
         for test in one["against"][: None if len(graphs) <= MOST_FOR_ALL_PAIRS else 1]
     ]
     _section("Wilcoxon's signed-rank test", ["graph", "against"], tests, _TESTS)
+
+
+def _lower(columns: Columns) -> Columns:
+    return {
+        key: (text if text.isupper() else text[0].lower() + text[1:], form) for key, (text, form) in columns.items()
+    }
 
 
 def _section(title: str, keys: list[str], rows: Sequence[Row], columns: Columns) -> None:

@@ -61,6 +61,10 @@ def known(*values: Any) -> Array:
     return joined[~np.isnan(joined)]
 
 
+def present(figures: Mapping[str, float]) -> dict[str, float]:
+    return {key: float(value) for key, value in figures.items() if np.isfinite(value)}
+
+
 def mean_of(*values: Any) -> float:
     numbers = known(*values)
     return float(numbers.mean()) if len(numbers) else np.nan

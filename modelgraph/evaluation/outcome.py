@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgraph.evaluation.agreement import measure_figures
 from modelgraph.evaluation.cases import CaseScore, known, mean_of
 from modelgraph.evaluation.statistics import summarise
 from modelgraph.model import Model
@@ -48,8 +49,13 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """The figures that `evaluate --json` prints. What does not apply is left out."""
-        return {"graph": self.name, "swept": dict(self.swept), "units": self.units, **summarise(self.cases)} | {
-            "train_seconds": float(np.mean(self.training_seconds))
+        return {
+            "graph": self.name,
+            "swept": dict(self.swept),
+            "units": self.units,
+            **summarise(self.cases),
+            **measure_figures(self.model.measures, self.cases),
+            "train_seconds": float(np.mean(self.training_seconds)),
         }
 
 

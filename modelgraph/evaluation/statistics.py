@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.evaluation.cases import CaseScore, LandmarkErrors, known, mean_of
+from modelgraph.evaluation.cases import CaseScore, LandmarkErrors, known, mean_of, present
 from modelgraph.evaluation.scores import NodeScore
 
 DETECTION_MM = (2, 2.5, 3, 4)
+LOST = 2.5  # times the median error, beyond which a fit is lost
 
 
 def summarise(cases: Sequence[CaseScore]) -> dict[str, Any]:
@@ -23,16 +24,16 @@ def summarise(cases: Sequence[CaseScore]) -> dict[str, Any]:
     return {
         "cases": len(cases),
         "failed": len(cases) - len(fitted),
-        **_present(whole),
+        **present(whole),
+        **_of_review(fitted),
         "sources": {
-            name: _present(_of_landmarks([[case.sources[name]] for case in fitted if name in case.sources], share))
+            name: present(_of_landmarks([[case.sources[name]] for case in fitted if name in case.sources], share))
             for name in _names(case.sources for case in fitted)
         },
         "nodes": {
-            name: _present(_of_node([case.nodes[name] for case in fitted if name in case.nodes], share))
+            name: present(_of_node([case.nodes[name] for case in fitted if name in case.nodes], share))
             for name in _names(case.nodes for case in fitted)
         },
-        "measures": {name: _of_measure(name, fitted) for name in _names(case.true_measures for case in fitted)},
         "failures": {case.case: case.record.message for case in cases if case.failed},
     }
 
@@ -41,8 +42,17 @@ def _names(groups: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(name for group in groups for name in group))
 
 
-def _present(figures: dict[str, float]) -> dict[str, float]:
-    return {key: float(value) for key, value in figures.items() if np.isfinite(value)}
+def _of_review(cases: Sequence[CaseScore]) -> dict[str, int]:
+    """How many fits are lost and how many sound, and how many of each were flagged."""
+    errors = np.array([case.error for case in cases])
+    if np.isnan(errors).all():  # labelled by masks alone
+        errors = np.array([mean_of([node.curve for node in case.nodes.values()]) for case in cases])
+    if not len(known(errors)):
+        return {}
+    flagged, limit = np.array([case.record.status == "review" for case in cases]), LOST * np.nanmedian(errors)
+    lost, sound = errors > limit, errors <= limit
+    kinds = {"lost": lost, "lost_flagged": lost & flagged, "sound": sound, "sound_flagged": sound & flagged}
+    return {key: int(among.sum()) for key, among in kinds.items()}
 
 
 def _of_errors(case_means: Sequence[float], in_mm: Array, share: float) -> dict[str, float]:
@@ -70,19 +80,3 @@ def _of_outlines(nodes: Sequence[NodeScore]) -> dict[str, float]:
 def _of_node(nodes: Sequence[NodeScore], share: float) -> dict[str, float]:
     in_mm = known(*(node.errors_mm for node in nodes))
     return _of_errors([mean_of(node.errors) for node in nodes], in_mm, share) | _of_outlines(nodes)
-
-
-def _of_measure(name: str, cases: Sequence[CaseScore]) -> dict[str, Any]:
-    labelled = [case for case in cases if np.isfinite(case.true_measures.get(name, np.nan))]
-    given = [case for case in labelled if name in case.record.intervals]
-    given = [case for case in given if np.isfinite(case.record.intervals[name].value)]
-    value, low, high = np.array([case.record.intervals[name][:3] for case in given]).reshape(-1, 3).T
-    truth = np.array([case.true_measures[name] for case in given])
-    figures = {
-        "error": mean_of(abs(value - truth)),
-        "bias": mean_of(value - truth),
-        "worst": abs(value - truth).max() if given else np.nan,
-        "coverage": mean_of((low <= truth) & (truth <= high)),
-    }
-    unit = given[0].record.intervals[name].unit if given else ""
-    return {"unit": unit, "cases": len(given), "blank": len(labelled) - len(given), **_present(figures)}

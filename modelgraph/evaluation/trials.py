@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.data.dataset import Dataset, Labelled
+from modelgraph.data.dataset import Dataset
 from modelgraph.errors import InputError
 from modelgraph.evaluation.cases import CaseScore, LandmarkErrors
 from modelgraph.evaluation.outcome import Fold
 from modelgraph.evaluation.scores import point_errors, score_case
+from modelgraph.evaluation.truth import true_measures
 from modelgraph.evaluation.variants import Variant
 from modelgraph.model import Model, Result
 from modelgraph.model.record import CaseRecord
@@ -92,7 +93,8 @@ class Scorer:
             errors = {name: _errors(result, name, points) for name, points in truth.items()}
             nodes = score_case(self.model, result, labelled)
             record = replace(record, truth=truth)
-            return CaseScore(self.fold, self.subjects[case], record, errors, nodes, self._true_measures(labelled))
+            measures = true_measures(self.model, labelled, {name: image.units for name, image in images.items()})
+            return CaseScore(self.fold, self.subjects[case], record, errors, nodes, measures)
         except Exception as error:  # counted and shown
             return self.failed(case, error)
 
@@ -103,11 +105,6 @@ class Scorer:
     def _paths(self, case: str, sources: list[str]) -> dict[str, str]:
         graph = self.model.graph
         return {n: graph.path(pattern).replace("{case}", case) for n in sources if (pattern := graph.sources[n].images)}
-
-    def _true_measures(self, labelled: Mapping[str, Labelled]) -> dict[str, float]:
-        """NaN where a landmark that it reads has no label."""
-        points = {name: one.points for name, one in labelled.items() if one.points is not None}
-        return {name: float(value) for name, value in self.model.measures(points).items()} if points else {}
 
 
 def _errors(result: Result, source: str, truth: Array) -> LandmarkErrors:

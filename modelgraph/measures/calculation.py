@@ -17,6 +17,9 @@ _TINY = 1e-30  # a margin whose sign survives in float32
 Step = Callable[[Mapping[str, Array], dict[Value, Array]], Array]
 """From each source's shapes and the earlier results."""
 
+Sizes = Mapping[tuple[str, str], float]
+"""Areas and volumes that are known better than the points give them, by function and node."""
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
@@ -27,6 +30,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": lambda *numbers: reduce(np.minimum, numbers),
     "max": lambda *numbers: reduce(np.maximum, numbers),
     "average": lambda *numbers: sum(numbers) / len(numbers),
+    "sin": lambda degrees: np.sin(np.radians(degrees)),
+    "cos": lambda degrees: np.cos(np.radians(degrees)),
+    "tan": lambda degrees: np.tan(np.radians(degrees)),
+    "stated": lambda number: number,
     "vector": lambda *numbers: np.stack(numbers, -1),
     "distance": lambda p, q: geometry.norm(p - q),
     "x": lambda p: p[:, 0],
@@ -40,6 +47,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "or": lambda a, b: np.where(np.fmax(a, b) > 0, np.fmax(a, b), np.maximum(a, b)),
     "not": np.negative,
 }
+
+
+def _classify(names: Sequence[str], *margins: Array) -> Array:
+    """The place in `names` of the first criterion that holds. NaN if one before it is undefined."""
+    found = np.full(len(margins[0]), float(names.index(names[-1])))
+    for name, margin in reversed(list(zip(names, margins, strict=False))):
+        found = np.where(np.isnan(margin), np.nan, np.where(margin > 0, names.index(name), found))
+    return found
 
 
 def reads_of(results: Sequence[Value]) -> dict[str, Array]:
@@ -60,16 +75,19 @@ class Calculation:
         self.scales = {value: 1.0 for value in self.steps if value.operation in COMPARISONS}
         """What each comparison's margin is divided by."""
 
-    def __call__(self, shapes: Mapping[str, Array]) -> list[Array]:
-        values = self.run(shapes)
+    def __call__(self, shapes: Mapping[str, Array], sizes: Sizes | None = None) -> list[Array]:
+        values = self.run(shapes, sizes)
         return [values[result] for result in self.results]
 
-    def run(self, shapes: Mapping[str, Array]) -> dict[Value, Array]:
+    def run(self, shapes: Mapping[str, Array], sizes: Sizes | None = None) -> dict[Value, Array]:
         """Every step's result, from contiguous (m, n, d) float64 shapes."""
         values: dict[Value, Array] = {}
         with np.errstate(all="ignore"):
             for value, step in self.steps.items():
                 values[value] = step(shapes, values)
+                if sizes and value.operation in OF_NODES:
+                    size = sizes.get((value.operation, value.operands[0].data.node), values[value])
+                    values[value] = np.full_like(values[value], size)
         return values
 
     def _places(self, source: str, indices: Any) -> Array:
@@ -84,6 +102,8 @@ class Calculation:
             return lambda shapes, _: shapes[value.data.source][:, place]
         if name in OF_NODES:
             return self._of_node(name, self.anatomies[operands[0].data.node])
+        if name == "classify":
+            return lambda _, values: _classify(value.data, *(values[operand] for operand in operands))
         if name in COMPARISONS:
             low, high = operands if name.startswith("<") else operands[::-1]
             tie = _TINY if name.endswith("=") else -_TINY

@@ -45,9 +45,26 @@ def signed_angle(u: Array, v: Array) -> Array:
     return np.degrees(np.arctan2(dot(perpendicular(u), v) + 0.0, dot(u, v)))  # −0 would make 180° negative
 
 
-def distance_to_line(p: Array, a: Array, b: Array) -> Array:
+def project(p: Array, a: Array, b: Array) -> Array:
     along = _unit(b - a)
-    return norm(p - a - dot(p - a, along)[..., None] * along)
+    return a + dot(p - a, along)[..., None] * along
+
+
+def distance_to_line(p: Array, a: Array, b: Array) -> Array:
+    return norm(p - project(p, a, b))
+
+
+def signed_distance_to_line(p: Array, a: Array, b: Array) -> Array:
+    return dot(p - a, perpendicular(_unit(b - a)))
+
+
+def intersection(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """Of the lines ab and cd. Where they pass each other in 3D, midway between their nearest points."""
+    u, v = _unit(b - a), _unit(d - c)
+    across = u - dot(u, v)[..., None] * v
+    sine_squared = np.where(dot(across, across) > FLAT, dot(across, across), np.nan)
+    on_first = a + (dot(c - a, across) / sine_squared)[..., None] * u
+    return (on_first + project(on_first, c, d)) / 2
 
 
 def _moments(shapes: Array, indices: Array, higher: bool = True) -> tuple[Array, ...]:

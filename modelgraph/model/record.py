@@ -79,7 +79,10 @@ class CaseRecord:
                 for name, p in self.sources.items()
             },
             "stages": [[stage.name, _each_plain(stage.landmarks)] for stage in self.stages],
-            "intervals": {name: [*_plain(m[:3], None), m.unit, m.evidence] for name, m in self.intervals.items()},
+            "intervals": {
+                name: [*_plain(m[:3], None), m.unit, m.evidence, _plain(m.probability, None), m.category]
+                for name, m in self.intervals.items()
+            },
             "truth": _each_plain(self.truth),
         }
 
@@ -98,7 +101,10 @@ class CaseRecord:
                 for name, (landmarks, evidence, covariance, radius) in values["sources"].items()
             },
             [StageResult(name, _each_array(landmarks)) for name, landmarks in values["stages"]],
-            {name: Measure._make([*_array(m[:3]).tolist(), *m[3:]]) for name, m in values["intervals"].items()},
+            {
+                name: Measure(*_array(m[:3]).tolist(), *m[3:5], *_array(m[5:6]).tolist(), *m[6:])
+                for name, m in values["intervals"].items()
+            },
             _each_array(values["truth"]),
         )
 

@@ -1,8 +1,9 @@
 """What a fit gives back."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
@@ -28,13 +29,20 @@ class Points:
 
 
 class Measure(NamedTuple):
-    """The value and its 95% interval are NaN where the image does not support them."""
+    """The value and its 95% interval are NaN where the image does not support them.
+
+    A class has no interval, and its value is its place among the classes, from 0.
+    """
 
     value: float
     low: float
     high: float
     unit: str
     evidence: str
+    probability: float = math.nan
+    """That the class is right, or that a number with a `normal` range lies outside it."""
+    category: str | None = None
+    """A class's name, which is "" where it is blank. A number has None."""
 
 
 class StageResult(NamedTuple):
@@ -64,5 +72,6 @@ class Result:
         return self.sources[next(name for name in self.sources if name in self.images)].landmarks
 
     @property
-    def measures(self) -> dict[str, float]:
-        return {name: measure.value for name, measure in self.intervals.items()}
+    def measures(self) -> dict[str, Any]:
+        """Each number, and each class's name."""
+        return {name: one.value if one.category is None else one.category for name, one in self.intervals.items()}

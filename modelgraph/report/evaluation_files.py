@@ -16,6 +16,7 @@ from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
 from modelgraph.io.folder import REPORT, OutputFolder
 from modelgraph.io.names import file_name
 from modelgraph.io.spreadsheet import csv_lines
+from modelgraph.model import Measure
 from modelgraph.report.page import write_report
 from modelgraph.report.plots import write_plots
 
@@ -23,7 +24,19 @@ SUMMARY = "summary.json"
 _HEADERS = {
     "errors.csv": ("graph", "fold", "case", "node", "landmark", "error", "error_mm", "source", "evidence", "radius95"),
     "scores.csv": ("graph", "fold", "case", "status", "message", "node", "error", "curve", "hausdorff", "dice"),
-    "measures.csv": ("graph", "fold", "case", "measure", "truth", "value", "low", "high", "unit", "evidence"),
+    "measures.csv": (
+        "graph",
+        "fold",
+        "case",
+        "measure",
+        "truth",
+        "value",
+        "low",
+        "high",
+        "unit",
+        "evidence",
+        "probability",
+    ),
     "folds.csv": ("fold", "case", "role"),
 }
 
@@ -102,6 +115,9 @@ def _score_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
 
 
 def _measure_rows(evaluation: Evaluation) -> Iterator[list[Any]]:
+    measures = evaluation.model.measures
     for case in evaluation.cases:
         for name, measure in case.record.intervals.items():
-            yield [evaluation.name, case.fold, case.case, name, case.true_measures.get(name), *measure]
+            truth, value = case.true_measures.get(name, np.nan), measure.value
+            pair = (truth, value) if measure.category is None else (measures.category(name, truth), measure.category)
+            yield [evaluation.name, case.fold, case.case, name, *pair, *measure[1:6]]

@@ -18,6 +18,7 @@ from modelgraph.evaluation.cases import CaseScore, known, mean_of
 from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, difference
 from modelgraph.evaluation.statistics import DETECTION_MM
 from modelgraph.io.atomic import replacing
+from modelgraph.report.agreement import agreement_figures
 from modelgraph.report.charts import FAINT, INK, nth_colour, png_bytes, styled
 from modelgraph.report.embedding import without_folders
 from modelgraph.report.tables import p_value
@@ -53,7 +54,7 @@ def write_plots(folder: str | PathLike[str], evaluations: Sequence[Evaluation]) 
 def draw_plots(evaluations: Sequence[Evaluation]) -> list[Plot]:
     with styled():
         return [
-            Plot(name, figure.axes[0].get_title("left"), png_bytes(figure, 150))
+            Plot(name, figure.get_suptitle() or figure.axes[0].get_title("left"), png_bytes(figure, 150))
             for name, figure in figures(evaluations)
         ]
 
@@ -76,6 +77,7 @@ def figures(evaluations: Sequence[Evaluation]) -> Iterator[tuple[str, Figure]]:
         yield "detection", _detection(evaluations)
     if any(evaluation.swept for evaluation in evaluations):
         yield "sweep", _sweep(evaluations, score)
+    yield from agreement_figures(evaluations, [_wrapped(evaluation.name, 60) for evaluation in evaluations])
 
 
 def _relative(case: CaseScore) -> float:

@@ -1,13 +1,23 @@
 """An evaluation's figures, as tables of text."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from modelgraph.evaluation.columns import Columns, Row, tabulated
+from modelgraph.evaluation.columns import (
+    AGREEMENT,
+    CLASSES,
+    REVIEW,
+    Columns,
+    Row,
+    confusion_tables,
+    inner_rows,
+    tabulated,
+)
 from modelgraph.evaluation.outcome import SIGNIFICANCE, Evaluation, differences
-from modelgraph.evaluation.statistics import DETECTION_MM
+from modelgraph.evaluation.statistics import DETECTION_MM, LOST
 from modelgraph.report.embedding import without_folders
 
 ERRORS = {
@@ -35,6 +45,7 @@ MEASURES = {
     "worst": ("Worst", ".3g"),
     "coverage": ("Inside the 95% interval", ".1%"),
 }
+ABOUT_AGREEMENT = "Bland and Altman's 95% limits of fit less label, and ICC(2,1), for absolute agreement."
 
 
 class Table(NamedTuple):
@@ -51,18 +62,19 @@ def tables(evaluations: Sequence[Evaluation]) -> list[Table]:
         (without_folders(evaluation.name), i): evaluation.summary() for i, evaluation in enumerate(evaluations)
     }
     graphs = [([name], summary) for (name, _), summary in summaries.items()]
-
-    def by(key: str) -> list[Row]:
-        rows = [([item, *name], figures) for name, summary in graphs for item, figures in summary[key].items()]
-        return sorted(rows, key=lambda row: row[0][0])
-
+    by, named = partial(inner_rows, graphs), ["Measure", "Graph"]
     units = " and ".join(dict.fromkeys(evaluation.units for evaluation in evaluations))
     about = f"Over the cases that were fitted, in {units}. A case's error is the mean over its landmarks."
     every = [
         _table("Errors", about, ["Graph"], graphs, COUNTS | ERRORS),
         _table("Detection", "Shares of the landmarks. A failed case counts as a miss.", ["Graph"], graphs, RATES),
         _differences(evaluations),
-        _table("Measures", "Against the same measure on the labels.", ["Measure", "Graph"], by("measures"), MEASURES),
+        _table("Review", f"A lost fit has over {LOST} times the median error.", ["Graph"], graphs, REVIEW),
+        _table("Measures", "Against the same measure on the labels.", named, by("measures"), MEASURES),
+        _table("Agreement", ABOUT_AGREEMENT, named, by("measures"), AGREEMENT),
+        _table("Sums", "Over each subject's cases.", named, by("sums"), MEASURES | AGREEMENT),
+        _table("Classes", "The stated probability is the mean over the cases.", named, by("classes"), CLASSES),
+        *(_table(title, "", ["Labelled"], rows, columns) for title, rows, columns in confusion_tables(graphs)),
         _table("By node", f"In {units}.", ["Node", "Graph"], by("nodes"), ERRORS),
         Table("Failed cases", "", 3, ["Graph", "Case", "Cause"], [
             [*name, case, without_folders(message)] for name, one in graphs for case, message in one["failures"].items()

@@ -62,6 +62,8 @@ def cover(model: Model, measure: str, sizes: int, tolerance: float, space: str |
     measures = model.measures
     if (value := measures.program.columns.get(measure)) is None:
         raise InputError(f'no measure is named "{measure}".{suggest(measure, measures.names)}')
+    if value.kind == "class":
+        raise InputError(f'the measure "{measure}" is a class, but sizes are numbers.')
     with serial_blas():
         shapes = space_of(model, space or _smallest_space(model, measures.program, value))
         if reason := measures.program.unfit(value, shapes.name):

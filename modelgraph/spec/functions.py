@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from modelgraph.spec.expressions import COMPARISONS, ExpressionError
 from modelgraph.spec.units import Unit, common, of_direction
 
-Kind = Literal["number", "vector", "set", "condition"]
+Kind = Literal["number", "vector", "set", "condition", "class"]
 _serials = count()
 
 
@@ -31,12 +31,12 @@ class Value:
     """One step of a calculation, with all that is known of its result."""
 
     operation: str
-    """A function, an operator, `constant` or `landmarks`."""
+    """A function, an operator, `constant`, `landmarks`, `stated` (a unit is named) or `classify`."""
     operands: tuple["Value", ...] = field(repr=False)
     kind: Kind
     unit: Unit = field(default_factory=Unit)
     data: Any = None
-    """A constant's number, or a `Pick`."""
+    """A constant's number, a `Pick`, a stated unit, or the name of each criterion's class and then of the rest."""
     frame: str | None = None
     dimension: int | None = None
     weight: float | None = None
@@ -47,7 +47,7 @@ class Value:
     def __str__(self) -> str:
         if self.kind == "vector":
             return {1.0: "a point", 0.0: "a vector", None: "a vector"}.get(self.weight, "a sum of points")
-        return {"set": "a set of points", "condition": "a comparison"}.get(self.kind, "a number")
+        return {"set": "a set of points", "condition": "a comparison", "class": "a class"}.get(self.kind, "a number")
 
 
 def steps_of(results: Sequence[Value]) -> list[Value]:
@@ -62,6 +62,18 @@ def steps_of(results: Sequence[Value]) -> list[Value]:
 
 def picks_of(results: Sequence[Value]) -> list[Pick]:
     return [step.data for step in steps_of(results) if step.operation == "landmarks"]
+
+
+def stated_units(value: Value) -> list[Value]:
+    """The steps of `value` whose unit the graph names, without those that lie behind another."""
+    found, seen, waiting = [], {value}, [value]
+    while waiting:
+        if (step := waiting.pop()).operation == "stated":
+            found.append(step)
+        else:
+            waiting += set(step.operands) - seen
+            seen.update(step.operands)
+    return found
 
 
 def constant(number: float) -> Value:
@@ -116,6 +128,10 @@ class Signature(NamedTuple):
 _GEOMETRY = {
     "distance": [Signature("point, point", "length")],
     "distance_to_line": [Signature("point, point, point", "length")],
+    "signed_distance_to_line": [Signature("point, point, point", "length", 2)],
+    "project": [Signature("point, point, point", "point")],
+    "intersection": [Signature("point, point, point, point", "point")],
+    "dot": [Signature("vector, vector", "product")],
     "angle": [Signature("vector, vector", "angle"), Signature("point, point, point", "angle")],
     "signed_angle": [Signature("vector, vector", "angle", 2)],
     "perpendicular": [Signature("vector", "vector", 2)],
@@ -160,6 +176,8 @@ def _geometry(name: str, given: Sequence[Value]) -> Value:
     space, units = _space(operands, signature.only), [value.unit for value in operands]
     if signature.gives == "angle":
         return Value(name, operands, "number", Unit({}, 1, of_direction(units if len(units) == 2 else [common(units)])))
+    if signature.gives == "product":
+        return Value(name, operands, "number", units[0] * units[1])
     if signature.gives == "length":
         return Value(name, operands, "number", common(units))
     if signature.gives == "direction":  # loose, so that a point plus a direction is a second point on a line
@@ -209,6 +227,14 @@ def _statistic(name: str, given: Sequence[Value]) -> Value:
     return Value("average" if name == "mean" else name, numbers, "number", unit)
 
 
+def _trigonometric(name: str, given: Sequence[Value]) -> Value:
+    _count(name, given, 1)
+    angle = _as("number", given[0])
+    if angle.unit.powers != (0, 1) and not angle.unit.loose:
+        raise ExpressionError(f"{name} takes an angle, but found {angle.unit}.")
+    return Value(name, (angle,), "number", Unit(rests_on=angle.unit.frames, loose=angle.operation == "constant"))
+
+
 def _sum(name: str, given: Sequence[Value]) -> Value:
     if all(value.kind == "number" for value in given):
         return Value(name, tuple(given), "number", common([value.unit for value in given]))
@@ -254,6 +280,7 @@ FUNCTIONS: dict[str, Rule] = {
     **dict.fromkeys(sorted(_GEOMETRY.keys() - {"norm"}), _geometry),
     **dict.fromkeys(OF_NODES, _of_node),
     **dict.fromkeys(("abs", "min", "max", "sqrt", "mean"), _statistic),
+    **dict.fromkeys(("sin", "cos", "tan"), _trigonometric),
     "vector": _vector,
 }
 _OPERATORS: dict[str, Rule] = {

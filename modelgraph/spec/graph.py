@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, StrictBool, StrictInt
 
 from modelgraph.errors import suggest
+from modelgraph.spec.definitions import Definition, Written
 from modelgraph.spec.document import Key, Places
 from modelgraph.spec.nodes import Connecting, Generic, Optimizer, Supervising, Weights
 from modelgraph.spec.plugins import Registry, appearances, schemes
@@ -155,8 +156,8 @@ class Graph(Settings):
     """How to optimise. Default: every node that has no parent, in one pass."""
     groups: dict[str, Group] = {}
     """Named point sets for measures."""
-    measures: dict[str, Text] = {}
-    """Expressions over landmarks, groups, nodes and other measures."""
+    measures: dict[str, Written] = {}
+    """Expressions over landmarks, groups, nodes and other measures, each alone or with more keys."""
     regions: dict[str, Region] = {}
     """Which shapes to look for."""
     start: Literal["search", "mean"] = "search"
@@ -196,6 +197,11 @@ class Graph(Settings):
             if isinstance(node, Generic) and node.part_of:
                 parts.setdefault(node.part_of, []).append(name)
         return parts
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """The measures, with each bare expression as a `value`."""
+        return {name: Definition(value=one) if isinstance(one, str) else one for name, one in self.measures.items()}
 
     def source_of(self, item: Generic | Group) -> str:
         return item.source or next(iter(self.sources))

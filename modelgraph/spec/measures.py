@@ -1,12 +1,13 @@
 """A graph's measures and criteria as checked calculations."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
 from modelgraph.errors import suggest
+from modelgraph.spec.definitions import Definition, classified, quantity
 from modelgraph.spec.document import Key
 from modelgraph.spec.expressions import COMPARISONS, ExpressionError, Syntax, parse
 from modelgraph.spec.functions import FUNCTIONS, OF_SETS, Pick, Value, apply, constant, picks_of
@@ -47,8 +48,10 @@ class Program:
         self._current = ""
         self._suffixes = {suffix for parts in self.names.splits.values() for suffix in parts}
         self._compile_measures()
+        self.definitions: dict[str, Definition] = {}
+        """Of each column."""
         self.columns = self._columns()
-        """The numbers that are written out, in the graph's order."""
+        """The numbers and classes that are written out, in the graph's order."""
         self._current = ""
         for name in graph.regions:
             self._attempt(("regions", name, "where"), self._compile_region, name)
@@ -60,28 +63,30 @@ class Program:
             self.faults += [(key, str(error))] if error.args else []
 
     def _compile_measures(self) -> None:
-        trees: dict[str, Syntax] = {}
+        trees: dict[str, list[Syntax]] = {}
 
         def read(name: str) -> None:
-            trees[name] = parse(self.graph.measures[name])
+            trees[name] = [parse(text) for text in self.graph.definitions[name].expressions]
 
         def build(name: str) -> None:
-            self._current = name
-            each = self._value(trees[name])
+            self._current, definition = name, self.graph.definitions[name]
+            if definition.sum and self.graph.subjects is None:
+                raise ExpressionError("is summed over each subject's cases, so the graph needs `subjects`.")
+            found = [self._value(tree) for tree in trees[name]]
+            if definition.classes:
+                each = self._for_parts(partial(classified, definition), found)
+            else:
+                each = {part: quantity(name, definition, value) for part, value in found[0].items()}
             for value in each.values():
-                if value.kind == "condition":
-                    raise ExpressionError("is a comparison, which belongs in a region's `where`.")
-                if value.kind != "number" and not name.startswith("_"):
-                    raise ExpressionError(f'is {value}, not a number. Name it "_{name}" to use it in other measures.')
                 self._check_units(value)
             self.measures[name] = each
 
         for name in self.graph.measures:
             self._attempt(("measures", name), read, name)
         needs = {}
-        for name, tree in trees.items():
+        for name, own in trees.items():
             self._current = name
-            needs[name] = [found[0] for word in tree.names() if (found := self._measure_named(word))]
+            needs[name] = [found[0] for tree in own for word in tree.names() if (found := self._measure_named(word))]
         while True:
             try:
                 order = list(TopologicalSorter(needs).static_order())
@@ -104,12 +109,12 @@ class Program:
 
     def _columns(self) -> dict[str, Value]:
         columns, taken = {}, set(_TAKEN)
-        for name in self.graph.measures:
+        for name, definition in self.graph.definitions.items():
             for column, value in _named(name, {} if name.startswith("_") else self.measures.get(name, {})).items():
-                written = {column + end for end in ("", "_low", "_high", "_evidence", "_unit")}
+                written = {column + end for end in definition.endings}
                 if clash := sorted(written & taken):
                     self.faults.append((("measures", name), f'would write a second column "{clash[0]}". Rename it.'))
-                columns[column] = value
+                columns[column], self.definitions[column] = value, definition
                 taken |= written
         return columns
 
@@ -202,12 +207,15 @@ class Program:
         return self._apply(word, operands)
 
     def _apply(self, name: str, operands: list[Each]) -> Each:
+        return self._for_parts(partial(apply, name), operands)
+
+    def _for_parts(self, rule: Callable[[list[Value]], Value], operands: list[Each]) -> Each:
         splits = [each for each in operands if "" not in each]
         if any(each.keys() != splits[0].keys() for each in splits):
             raise ExpressionError("joins split nodes whose parts have different names, so they cannot be paired.")
         parts = list(splits[0]) if splits else [""]
         self._spend(len(parts), 0)
-        return {part: apply(name, [each.get(part) or each[""] for each in operands]) for part in parts}
+        return {part: rule([each.get(part) or each[""] for each in operands]) for part in parts}
 
     def _spend(self, steps: int, reads: int) -> None:
         spent = self._steps > MAX_STEPS or self._reads > MAX_READS

@@ -79,6 +79,15 @@ def _still_meant(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]
     return kept
 
 
+def _with_values(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
+    """A measure that is a bare expression keeps it as its `value` when `change` gives it a unit or a range."""
+    old, new = base.get("measures"), change.get("measures")
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return base
+    added = [name for name, keys in new.items() if isinstance(keys, dict) and "classes" not in keys]
+    return base | {"measures": old | {name: {"value": old[name]} for name in added if isinstance(old.get(name), str)}}
+
+
 def read_with_parents(path: Path, children: tuple[Path, ...] = ()) -> tuple[dict[str, Any], Places]:
     document, places = read_document(path)
     if not isinstance(document, dict):
@@ -104,7 +113,7 @@ def with_parents(
         raise InputError(places.fault(("extends",), f"at most {MAX_EXTENDS} files may extend each other."))
     base, inherited = read_with_parents(folder / parent, children)
     base = {key: value for key, value in base.items() if key not in ("name", "description")}
-    return merge(base, document), Places(places.file, inherited.marks | places.marks)
+    return merge(_with_values(base, document), document), Places(places.file, inherited.marks | places.marks)
 
 
 def with_setting(document: dict[str, Any], places: Places, setting: str) -> dict[str, Any]:
@@ -137,7 +146,8 @@ def with_setting(document: dict[str, Any], places: Places, setting: str) -> dict
         item = merge(base[index], change(base[index], (*done, index)))
         return [*base[:index], *([] if item is None else [item]), *base[index + 1 :]]
 
-    return merge(document, expand_shorthands(change(document, ())))
+    changes = expand_shorthands(change(document, ()))
+    return merge(_with_values(document, changes), changes)
 
 
 def with_defaults(document: dict[str, Any], places: Places) -> dict[str, Any]:

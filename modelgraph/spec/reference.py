@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from modelgraph.spec import graph, nodes, plugins
+from modelgraph.spec import definitions, graph, nodes, plugins
 
 _TABLE = re.compile(r"(<!-- keys of (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -33,7 +33,7 @@ def _table(model: type[BaseModel]) -> str:
 
 def with_reference(page: str) -> str:
     """Fill in what stands between each `<!-- keys of Model -->` and the next `<!-- end -->`."""
-    models = vars(graph) | vars(nodes) | vars(plugins)
+    models = vars(definitions) | vars(graph) | vars(nodes) | vars(plugins)
     return _TABLE.sub(lambda match: match[1] + _table(models[match[2]]) + match[3], page)
 
 

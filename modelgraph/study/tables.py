@@ -11,9 +11,8 @@ from modelgraph.errors import InputError
 from modelgraph.io.folder import CASES, LANDMARKS
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.model import Model
+from modelgraph.model.measured import measure_cells
 from modelgraph.model.record import CaseRecord
-
-_OF_MEASURE = ("", "_low", "_high", "_evidence", "_unit")
 
 
 class Tables:
@@ -22,13 +21,13 @@ class Tables:
         self.axes = "xyz"[: max(source.dimension for source in sources.values())]
         self.pairs = list(combinations_with_replacement(range(len(self.axes)), 2))
         self.labels = {name: landmark_labels(model, name) for name in sources}
-        self.measures = list(model.measures.names)
+        self.measures = model.measures
         self.imaged = {name: source.dimension for name, source in sources.items() if source.start}
 
     def headers(self) -> dict[str, bytes]:
         covariances = (f"cov_{self.axes[i]}{self.axes[j]}" for i, j in self.pairs)
         landmarks = ["case", "source", "node", "landmark", *self.axes, "evidence", "radius95", *covariances, "name"]
-        cases = ["case", "status", "message", *(name + end for name in self.measures for end in _OF_MEASURE), "doubt"]
+        cases = ["case", "status", "message", *measure_cells(self.measures, {}), "doubt"]
         for source, dimension in self.imaged.items():
             columns = ["image", *(f"spacing_{axis}" for axis in "xyz"[:dimension]), "spacing_from"]
             cases += [f"{source}_{column}" for column in columns] if len(self.imaged) > 1 else columns
@@ -55,9 +54,7 @@ class Tables:
 
     def _case_row(self, record: CaseRecord) -> list[Any]:
         row: list[Any] = [record.case, record.status, record.message]
-        for name in self.measures:
-            m = record.intervals.get(name)
-            row += [m.value, m.low, m.high, m.evidence, m.unit] if m else [None] * len(_OF_MEASURE)
+        row += measure_cells(self.measures, record.intervals).values()
         row.append(round(record.doubt, 3) if np.isfinite(record.doubt) else None)
         for source, dimension in self.imaged.items():
             grid = record.grids.get(source)

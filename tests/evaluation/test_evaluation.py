@@ -9,6 +9,7 @@ import pytest
 import modelgraph
 from modelgraph.errors import InputError
 from modelgraph.evaluation import comparison, differences
+from modelgraph.evaluation.agreement import Pairs
 from modelgraph.evaluation.cases import CaseScore, LandmarkErrors
 from modelgraph.evaluation.folds import cross_folds, joint_subjects
 from modelgraph.evaluation.outcome import Evaluation
@@ -34,19 +35,24 @@ def scored(name, errors, status="ok", subject=None, measure=None, truth=np.nan):
 
 
 def test_figures_match_a_sum_by_hand():
-    figures = summarise(
-        [
-            scored("a", [1, 3], measure=(11, 9, 13), truth=10),
-            scored("b", [5, 7], "review", measure=(7, 6, 8), truth=10),
-            scored("c", [10, np.nan], measure=(np.nan,) * 3, truth=10),
-            scored("d", [], "failed"),
-        ]
-    )
+    cases = [
+        scored("a", [1, 3], measure=(11, 9, 13), truth=10),
+        scored("b", [5, 7], "review", measure=(7, 6, 8), truth=10),
+        scored("c", [10, np.nan], measure=(np.nan,) * 3, truth=10),
+        scored("d", [], "failed"),
+    ]
+    figures = summarise(cases)
     expected = {"cases": 4, "failed": 1, "review": 1 / 4, "mean": 6, "median": 6, "p95": 9.6, "worst": 10, "start": 60}
     expected |= {"mean_mm": 2.6, "within_2_mm": 2 / 5 * 3 / 4, "within_2.5_mm": 3 / 5 * 3 / 4, "radius95_coverage": 0.3}
     assert {key: figures[key] for key in expected} == pytest.approx(expected)
     measure = {"unit": "mm", "cases": 2, "blank": 1, "error": 2, "bias": -1, "worst": 3, "coverage": 0.5}
-    assert figures["measures"] == {"m": measure}
+    assert Pairs.of([(case.true_measures["m"], case.record.intervals["m"]) for case in cases[:3]]).figures() == measure
+
+
+def test_lost_and_sound_fits_are_counted_with_their_flags():
+    errors = {"ok": [1, 2, 2, 2, 5, 5.1], "review": [2, 9, 40], "failed": [0]}
+    figures = summarise([scored("a", [error], status) for status in errors for error in errors[status]])
+    assert [figures[key] for key in ("lost", "lost_flagged", "sound", "sound_flagged")] == [3, 2, 6, 1]
 
 
 def test_the_test_is_over_subjects_and_a_failure_counts_as_worst():

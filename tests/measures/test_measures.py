@@ -49,6 +49,15 @@ def bound(document, points, measures, faces=None):
         ("distance('top left', xray[c]) + length(c - a)", 10, "mm"),
         ("distance_to_line(b, a, c)", 2.4, "mm"),
         ("distance_to_line(is, a, a + axis(diagonal))", 2.4, "mm"),
+        ("signed_distance_to_line(b, a, c)", 2.4, "mm"),  # to the left of the way from a to c, as displayed
+        ("signed_distance_to_line(is, a, c)", -2.4, "mm"),
+        ("distance(a, project(b, a, c))", 3.2, "mm"),
+        ("dot(b - a, c - a)", 16, "mm²"),
+        ("dot(is - b, axis(a, c))", -1.4, "mm"),
+        ("distance(intersection(a, c, b, is), vector(3, 3.5))", 0, "mm"),
+        ("x(intersection(a, b, is, c))", np.nan, "mm"),
+        ("sin(angle(b, a, c)) + 10 * cos(angle(b, a, c)) + 100 * tan(angle(b, a, c))", 83.6, ""),
+        ("distance(a, c) * sin(30)", 2.5, "mm"),
         ("angle(b, a, c)", math.degrees(math.atan(0.75)), "°"),
         ("angle(b - a, a - b)", 180, "°"),
         ("signed_angle(b - a, a - b)", 180, "°"),
@@ -147,7 +156,7 @@ def test_leading_axes_missing_landmarks_and_what_is_read():
     found = measures({"xray": many})
     assert found["box"] == pytest.approx(12 * np.arange(1, 7).reshape(2, 3) ** 2)
     assert found["ratio"].ravel() == pytest.approx([1.75] * 5 + [np.nan], nan_ok=True)
-    assert measures.has_length == {"box": True, "ratio": False, "off": True}
+    assert [name for name in measures.names if not measures.has_scale(name, {"xray": ""})] == ["box", "off"]
     assert measures.reads["ratio"]["xray"].tolist() == [0, 1, 4, 5, 6, 7]
     with pytest.raises(InputError, match="read landmark 7"):
         measures({"xray": BOX})
