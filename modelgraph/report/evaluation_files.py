@@ -16,7 +16,6 @@ from modelgraph.evaluation.outcome import Evaluation, Fold, summaries
 from modelgraph.io.folder import REPORT, OutputFolder
 from modelgraph.io.names import file_name
 from modelgraph.io.spreadsheet import csv_lines
-from modelgraph.model import Measure
 from modelgraph.report.page import write_report
 from modelgraph.report.plots import write_plots
 

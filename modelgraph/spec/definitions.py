@@ -83,7 +83,7 @@ Written = Annotated[Text | Definition, WrapValidator(_written)]
 def quantity(name: str, definition: Definition, value: Value) -> Value:
     """The result of a measure that has a `value`."""
     if value.kind == "condition":
-        raise ExpressionError("is a comparison, which belongs in `classes` or in a region's `where`.")
+        raise ExpressionError("is a comparison, which belongs in a region's `where` or in `classes`.")
     if name.startswith("_") and (definition.normal or definition.sum):
         raise ExpressionError("starts with _ and is not written out, so it takes no `normal` or `sum`.")
     if value.kind == "class":

@@ -1,5 +1,7 @@
 """The rows of landmarks.csv and cases.csv."""
 
+import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement
@@ -10,9 +12,12 @@ import numpy as np
 from modelgraph.errors import InputError
 from modelgraph.io.folder import CASES, LANDMARKS
 from modelgraph.io.spreadsheet import csv_bytes
+from modelgraph.measures.sums import Addend, sum_rows, summed_names
 from modelgraph.model import Model
 from modelgraph.model.measured import measure_cells
 from modelgraph.model.record import CaseRecord
+
+SUMS = "sums.csv"
 
 
 class Tables:
@@ -61,6 +66,20 @@ class Tables:
             spacing = [*grid.spacing, grid.spacing_from] if grid and grid.spacing_from else [None] * (dimension + 1)
             row += [record.paths.get(source), *spacing]
         return row
+
+
+def sums_table(model: Model, records: Iterable[CaseRecord]) -> bytes:
+    """Of the measures that are summed over each subject's cases."""
+    cases, strangers = [], []
+    for record in records:
+        if subject := re.search(model.graph.subjects or "", record.case):
+            cases.append(Addend(subject[0], record.status, record.intervals))
+        else:
+            strangers.append(record.case)
+    if strangers:
+        left_out = f'{len(strangers)} cases, such as "{strangers[0]}"'
+        logging.getLogger(__name__).warning(f"{SUMS} leaves out {left_out}, whose names `subjects` does not match.")
+    return csv_bytes(sum_rows(summed_names(model.measures), cases))
 
 
 def landmark_labels(model: Model, source: str) -> list[tuple[str, int, str]]:
