@@ -14,7 +14,7 @@ from modelgraph.errors import InputError, suggest
 from modelgraph.io.image_files import case_name
 from modelgraph.measures.measuring import Measures
 from modelgraph.model.files import read_model, write_model
-from modelgraph.model.inputs import Spacing, as_image
+from modelgraph.model.inputs import Row, Spacing, as_image, row_of
 from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
 from modelgraph.model.state import TrainedState
@@ -79,18 +79,21 @@ class Model:
         pins: Mapping[Any, Sequence[float]] | None = None,
         exclude: Iterable[str] = (),
         maps: Mapping[str, Any] | None = None,
+        covariates: Row | str | PathLike[str] | None = None,
     ) -> Result:
         """Find the landmarks in a path, an array, an `Image`, or `{source: one of these}`.
 
         `case` defaults to the file's name; `mirror` and patterns of files read it. `pins` fixes landmarks, each
         named by an index, a name or `(source, either)`. `exclude` names nodes that the image does not show.
-        `maps` gives heatmap nodes their maps, by node, in place of their files.
+        `maps` gives heatmap nodes their maps, by node, in place of their files. `covariates` is the case's
+        `{column: value}`, or a table that has its row, for a source whose `spacing` is a column.
         """
         given = self._by_source(image)
         paths = [Path(item) for item in given.values() if isinstance(item, str | PathLike)]
         case = case or (case_name(paths[0]) if paths else None)
+        row = row_of(self.graph, covariates, case)
         images = {
-            name: as_image(item, self.graph.sources[name], case, self.parts.sources[name].dimension, spacing)
+            name: as_image(item, self.graph.sources[name], case, self.parts.sources[name].dimension, spacing, row)
             for name, item in given.items()
         }
         fixed = {}

@@ -85,11 +85,15 @@ def procrustes(reference: Array, points: Array, align: str = "similarity") -> Ar
 
     The scale is the one that leaves the aligned points' deviation orthogonal to the reference.
     """
-    dimension, seen = points.shape[-1], ~np.isnan(points + reference).any(-1, keepdims=True)
-    pose, count = np.zeros((*points.shape[:-2], POSE)), seen.sum(-2, keepdims=True)
-    ours, theirs = (np.where(seen, shape, 0).sum(-2, keepdims=True) / count for shape in (reference, points))
-    centred = np.where(seen, reference - ours, 0)
-    cross = np.where(seen, points - theirs, 0).swapaxes(-1, -2) @ centred
+    dimension, pose = points.shape[-1], np.zeros((*points.shape[:-2], POSE))
+    seen = np.ones((points.shape[-2], 1))
+    if np.isnan(points.sum() + reference.sum()):
+        seen = ~np.isnan(points + reference).any(-1, keepdims=True)
+        reference, points = np.where(seen, reference, 0), np.where(seen, points, 0)
+    shares = seen.swapaxes(-1, -2) / seen.sum(-2, keepdims=True)  # products are far quicker than sums over this axis
+    ours, theirs = shares @ reference, shares @ points
+    centred = seen * (reference - ours)
+    cross = points.swapaxes(-1, -2) @ centred
     if align != "translation":
         u, _, vt = np.linalg.svd(cross)
         u[..., -1] *= np.linalg.det(u @ vt)[..., None]
@@ -103,7 +107,7 @@ def procrustes(reference: Array, points: Array, align: str = "similarity") -> Ar
         if align == "similarity":
             tiny = 1e-30  # so that a single point has the scale 1
             pose[..., SCALE] = np.log(((turn * cross).sum((-2, -1)) + tiny) / ((centred**2).sum((-2, -1)) + tiny))
-    pose[..., :dimension] = (theirs - place(pose, ours))[..., 0, :]
+    pose[..., :dimension] = (theirs - place(pose, np.broadcast_to(ours, theirs.shape)))[..., 0, :]
     return pose
 
 
