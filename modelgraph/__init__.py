@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from modelgraph.shapespace import explore as explore
     from modelgraph.spec import Graph as Graph
     from modelgraph.spec import load_graph as load_graph
+    from modelgraph.statistics import stats as stats
     from modelgraph.study import fit_study as fit_study
     from modelgraph.training import train as train
 else:
@@ -32,6 +33,7 @@ else:
         "fit_study": "study",
         "evaluate": "evaluation",
         "explore": "shapespace",
+        "stats": "statistics",
     }
     __all__ = list(_HOMES)
 

@@ -38,6 +38,18 @@ def styled(style: Any = STYLE) -> Iterator[None]:
         yield
 
 
+class _Figure(Figure):
+    """A notebook shows it, though pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        with styled():
+            return png_bytes(self, 90)
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    return _Figure(size, layout="constrained")
+
+
 def nth_colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 

@@ -19,7 +19,7 @@ MOST_MODES = 6
 REACH = 3  # standard deviations
 BONE = "#ece4d4"
 # Rows: rightward and downward on the page, and toward the viewer. RAS is seen from the front and from the right.
-_VIEWS = np.array([[[-1, 0, 0], [0, 0, -1], [0, 1, 0]], [[0, 1, 0], [0, 0, -1], [1, 0, 0]]])
+VIEWS = np.array([[[-1, 0, 0], [0, 0, -1], [0, 1, 0]], [[0, 1, 0], [0, 0, -1], [1, 0, 0]]])
 _LIGHT = np.array([-0.35, -0.45, 0.82])
 
 
@@ -34,7 +34,7 @@ class ShapeDrawing:
             sources = [source for source, piece in space.pieces.items() if piece.frame == frame]
             points = np.vstack([shape[source] for shape in [*shown, space.points(space.mean)] for source in sources])
             size = 1.06 * max(np.ptp(points[:, -1]), np.ptp(points, axis=0).max() / 3, 1e-9)
-            for view in _VIEWS if points.shape[1] == 3 else [np.eye(3, 2)]:
+            for view in VIEWS if points.shape[1] == 3 else [np.eye(3, 2)]:
                 x, y, _ = view @ points.T / size
                 shift = np.array([self.width + 0.03 - x.min(), 0.5 - (y.min() + y.max()) / 2, 0])
                 self.views.append((sources, view.T / size, shift))
@@ -53,7 +53,8 @@ class ShapeDrawing:
                     corners.append(points[faces])
                     tints.append(np.linalg.norm(shape[source] - mean[source], axis=1)[faces].mean(1) / (farthest or 1))
             if corners:
-                _surface(axes, np.vstack(corners), np.concatenate(tints))
+                tint = np.concatenate(tints)[:, None].clip(0, 1)
+                draw_triangles(axes, np.vstack(corners), (1 - tint) * to_rgb(BONE) + tint * to_rgb(COLOURS[1]))
         axes.set(xlim=(0, self.width), ylim=(1, 0), aspect="equal")
         axes.set_axis_off()
 
@@ -64,11 +65,11 @@ def lighting(corners: Array, toward: Array) -> Array:
     return (0.4 + 0.6 * np.abs(normals @ toward) / (np.linalg.norm(normals, axis=1) + 1e-30)).clip(0, 1)
 
 
-def _surface(axes: Axes, corners: Array, tints: Array) -> None:
+def draw_triangles(axes: Axes, corners: Array, colours: Array) -> None:
+    """Lit, and from the back to the front. `corners` are on the page."""
     order = np.argsort(corners[..., 2].sum(1))
-    corners, tint = corners[order], tints[order, None].clip(0, 1)
-    colours = (lighting(corners, _LIGHT)[:, None] * ((1 - tint) * to_rgb(BONE) + tint * to_rgb(COLOURS[1]))).clip(0, 1)
-    axes.add_collection(PolyCollection(list(corners[..., :2]), facecolors=colours, edgecolors=colours, linewidths=0.2))
+    corners, colours = corners[order], (lighting(corners, _LIGHT)[:, None] * colours).clip(0, 1)[order]
+    axes.add_collection(PolyCollection(corners[..., :2], facecolors=colours, edgecolors=colours, linewidths=0.2))
 
 
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:
