@@ -147,7 +147,9 @@ def scores_figure(analysis: Analysis) -> Figure:
             figure.colorbar(axes.scatter(x, y, 24, term.values, cmap=SCALE), label=term.name)
         else:
             groups = [term.values == level for level in term.levels]
-            dots = [axes.scatter(x[own], y[own], 24, nth_colour(i), "o^sD"[i % 4]) for i, own in enumerate(groups)]
+            dots = [
+                axes.scatter(x[own], y[own], 24, nth_colour(i), marker="o^sD"[i % 4]) for i, own in enumerate(groups)
+            ]
             axes.legend(dots, term.labels, title=term.name, loc="upper left", bbox_to_anchor=(1, 1))
     headline(figure, f"The scores of {analysis.name}")
     return figure

@@ -69,7 +69,7 @@ def draw_triangles(axes: Axes, corners: Array, colours: Array) -> None:
     """Lit, and from the back to the front. `corners` are on the page."""
     order = np.argsort(corners[..., 2].sum(1))
     corners, colours = corners[order], (lighting(corners, _LIGHT)[:, None] * colours).clip(0, 1)[order]
-    axes.add_collection(PolyCollection(corners[..., :2], facecolors=colours, edgecolors=colours, linewidths=0.2))
+    axes.add_collection(PolyCollection(list(corners[..., :2]), facecolors=colours, edgecolors=colours, linewidths=0.2))
 
 
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:

@@ -123,7 +123,7 @@ class Analysis:
     def score_columns(self) -> dict[str, Any]:
         """Each case's name, centroid size, covariates and scores."""
         given = {term.name: term.values for term in self.covariates}
-        return {"case": self.cases, "centroid_size": self.sizes, **given, **mode_columns(self.scores)}
+        return {"case": self.cases, "size": self.sizes, **given, **mode_columns(self.scores)}
 
     def to_frame(self) -> Any:
         """The ANOVA as a pandas table, with a row for each term."""

@@ -51,7 +51,7 @@ class Cohort:
         for name in nodes:
             anatomy = self.anatomies[name]
             own = cohort.points[anatomy.source][:, anatomy.indices]
-            cohort = cohort.only(np.isfinite(own).all((1, 2)), f'it lacks landmarks of "{name}"')
+            cohort = cohort.only(np.isfinite(own.sum((1, 2))), f'it lacks landmarks of "{name}"')
         return cohort
 
 

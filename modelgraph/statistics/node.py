@@ -93,7 +93,7 @@ def stats(
         **{one.name: getattr(main, one.name) for one in fields(main) if one.init},
         given=given,
         structures={one.name: design.analysis(one.name, Alignment([one]), own) for one, own in apart},
-        layout=design.analysis(f"the layout of {node}", Alignment(together, True), whole) if together else None,
+        layout=design.analysis(f"{node} (arrangement)", Alignment(together, True), whole) if together else None,
     )
     if not found.scores.size:
         raise InputError(f'"{node}" has the same shape in every case.')
@@ -134,7 +134,10 @@ class _Design:
         cases, sizes = cohort.cases.tolist(), alignment.sizes(cohort.points)
         if SIZE in map(heading, self.terms) and not sizes.all():
             raise InputError(f'{name} has no "{SIZE}", as each of its structures is one point.')
-        terms = [Term(n, self._values(n, cohort.cases) if n in self.columns else np.log(sizes)) for n in self.terms]
+        terms = [
+            Term(one, self._values(one, cohort.cases)) if one in self.columns else Term(one, sizes, logarithmic=True)
+            for one in self.terms
+        ]
         subjects = np.unique(subjects_of(self.graph, cases), return_inverse=True)[1]
         shapes, seed = alignment(cohort.points), self.graph.seed
         return Analysis(

@@ -20,6 +20,7 @@ class Term:
     name: str
     values: Array
     """Each case's number, or the name of its group."""
+    logarithmic: bool = False
 
     @property
     def is_number(self) -> bool:
@@ -37,8 +38,13 @@ class Term:
 
     def coded(self, values: Array) -> Array:
         """Columns that are centred, and of length 1, over the cases."""
-        raw, own = (v[:, None] if self.is_number else v[:, None] == self.levels[1:] for v in (values, self.values))
+        raw, own = self._raw(values[:, None]), self._raw(self.values[:, None])
         return (raw - own.mean(0)) / np.linalg.norm(own - own.mean(0), axis=0)
+
+    def _raw(self, column: Array) -> Array:
+        if self.is_number:
+            return np.log(column) if self.logarithmic else column
+        return column == self.levels[1:]
 
     @cached_property
     def columns(self) -> Array:

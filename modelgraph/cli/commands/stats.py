@@ -69,7 +69,7 @@ def command(
     for name, one in found.structures.items():
         _print(one, f"The shape of {name}")
     if found.layout:
-        _print(found.layout, f"The layout of {node}")
+        _print(found.layout, "Their layout, whatever their shapes")
 
 
 def _print(analysis: "Analysis", title: str) -> None:
