@@ -28,7 +28,7 @@ _INSIDE = "#93b4f5"
 
 
 def _heading(found: Exploration) -> str:
-    return textwrap.shorten(f"{found.name}: {found.where}", 110, placeholder=" …")
+    return textwrap.shorten(f"{found.space.titled(found.name)}: {found.where}", 110, placeholder=" …")
 
 
 def _anchor(found: Exploration) -> Array:
@@ -69,7 +69,7 @@ def slices_figure(found: Exploration) -> Figure:
         Line2D([], [], **dot, label="case near the cut that meets it"),
         Line2D([], [], **dot, markerfacecolor="none", label="case that does not"),
     ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    figure.legend(handles=keys if found.space.names else keys[:1], loc="outside lower center", ncols=3)
     return figure
 
 
@@ -79,7 +79,7 @@ def _cut(axes: Axes, found: Exploration, modes: tuple[int, ...], through: Array)
     inside = np.atleast_2d(found.nodes.section(modes, through).T)
     colours = ListedColormap(["#f3f4f6", _INSIDE])
     axes.imshow(inside, colours, vmin=0, vmax=1, origin="lower", extent=(-edge, edge, -edge, edge))
-    cases, holds = found.space.coefficients[:MOST_DOTS, : grid.modes], found.cases_inside[:MOST_DOTS]
+    cases, holds = found.space.coefficients[found.space.real][:MOST_DOTS, : grid.modes], found.cases_inside[:MOST_DOTS]
     gaps = np.abs(np.delete(cases - grid.axis[through], modes, 1))
     near = (gaps[:, :2] <= grid.limit / (CUTS + 1)).all(1)
     x, y = cases[near, modes[0]], cases[near, modes[-1]] * (not flat)
@@ -148,8 +148,10 @@ def cover_figure(found: Cover) -> Figure:
         spread.axvline(size, color=COLOURS[0], linewidth=1)
     spread.plot(found.case_values, np.zeros(len(found.case_values)), "|", color=INK, markersize=16)
     title = f"{len(found.sizes)} sizes, each ± {found.tolerance:g}, fit {found.population_share:.1%}"
+    title = found.space.titled(title)
+    population = "Population" + " (ticks: real cases)" * bool(len(found.case_values))
     label = ", ".join(filter(None, [found.measure, found.unit]))
-    spread.set(title=title, xlabel=label, ylabel="Population (ticks: real cases)", yticks=[], xlim=limits)
+    spread.set(title=title, xlabel=label, ylabel=population, yticks=[], xlim=limits)
     counts.plot(np.arange(len(found.by_count)) + 1, found.by_count, color=COLOURS[0], marker="o", markersize=4)
     counts.set(title="Best share by number of sizes", xlabel="Sizes", ylim=(0, 1.03))
     counts.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -114,7 +114,7 @@ def modes_figure(space: Space) -> Figure:
         for step in (-REACH, REACH):
             shapes.append(space.instance(np.append(np.zeros(mode), step)))
             titles.append(f"Mode {mode + 1} ({share:.1%}) at {step:+} sd".replace("-", "−"))
-    return shape_grid(space, shapes, titles, min(len(shapes), 4), f"The modes of {space.name}")
+    return shape_grid(space, shapes, titles, min(len(shapes), 4), space.titled(f"The modes of {space.name}"))
 
 
 def quality_figure(space: Space, quality: Quality) -> Figure:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +58,9 @@ class Folder:
             names.append(path.name)
         return names
 
-    def write_coefficients(self, name: str, what: str, numbers: Array, coefficients: Array) -> None:
+    def write_coefficients(self, name: str, what: str, labels: Sequence[object], coefficients: Array) -> None:
         header = [what, *(f"mode_{mode + 1}" for mode in range(coefficients.shape[1]))]
-        write_table(self / name, header, ([n, *row] for n, row in zip(numbers.tolist(), coefficients, strict=True)))
+        write_table(self / name, header, ([n, *row] for n, row in zip(labels, coefficients, strict=True)))
 
 
 def write_exploration(path: Path, found: Exploration) -> None:
@@ -95,9 +95,14 @@ def write_space(path: Path, model: Model, space: Space, quality: Quality, sample
 
     folder = Folder(path, space.name, space)
     folder.write_shape("mean", space.points(space.mean))
-    folder.write_coefficients("coefficients.csv", "case", space.cases + 1, space.coefficients)
+    variances = space.variances[: len(space.modes)]
+    shares = zip(range(1, len(variances) + 1), variances, variances / space.variances.sum(), strict=True)
+    write_table(folder / "modes.csv", ["mode", "variance", "share"], shares)
+    if space.names:
+        folder.write_coefficients("coefficients.csv", "case", space.names, space.coefficients)
+        folder.write_coefficients("scores.csv", "case", space.names, space.coefficients * np.sqrt(variances))
     save_figure(folder / "modes.png", modes_figure, space)
-    if space.exact:
+    if np.isfinite(quality.generalisation).all():
         columns = quality.counts.tolist(), quality.compactness, quality.generalisation, quality.specificity
         header = ["modes", "compactness", "generalisation", "specificity"]
         write_table(folder / "quality.csv", header, zip(*columns, strict=True))
@@ -105,6 +110,6 @@ def write_space(path: Path, model: Model, space: Space, quality: Quality, sample
     write_topology(path, model, space.name)
     if samples:
         draws = np.random.default_rng(model.graph.seed).standard_normal((samples, len(space.modes)))
-        folder.write_coefficients("samples.csv", "sample", np.arange(samples) + 1, draws)
+        folder.write_coefficients("samples.csv", "sample", range(1, samples + 1), draws)
         for number, draw in enumerate(track(draws, "Writing samples", samples), 1):
             folder.write_shape(f"sample_{number:0{len(str(samples))}}", space.instance(draw))

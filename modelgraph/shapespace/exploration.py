@@ -12,6 +12,7 @@ from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.shapespace import population
+from modelgraph.shapespace.conditioning import Given, Table
 from modelgraph.shapespace.grid import Grid, NodeSet
 from modelgraph.shapespace.levelset import by_grid, by_level_set, lattice_nodes
 from modelgraph.shapespace.population import Spread
@@ -33,7 +34,7 @@ class Component:
     """The representative's landmarks, by source."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Exploration:
     name: str
     where: str
@@ -45,7 +46,7 @@ class Exploration:
     undefined_share: float
     """Of the population, where the criterion has no value. It counts as outside."""
     cases_inside: Array
-    """For each training shape."""
+    """For each of the space's real cases."""
     nodes: NodeSet
     evaluations: int
     components: int
@@ -62,7 +63,14 @@ class Exploration:
 
     @property
     def cases_share(self) -> float:
-        return float(self.cases_inside.mean())
+        return float(self.cases_inside.mean()) if len(self.cases_inside) else np.nan
+
+    @property
+    def fitting_cases(self) -> list[str]:
+        return self.space.real_names(self.cases_inside)
+
+    def __repr__(self) -> str:
+        return f"<Exploration of {self.name}: {self.population_share:.1%} of the population>"
 
     @property
     def shape_variance(self) -> float:
@@ -71,17 +79,19 @@ class Exploration:
 
     def summary(self) -> dict[str, Any]:
         """As plain values."""
-        keys = "population_share population_interval undefined_share map_share shape_variance cases_share"
+        keys = "population_share population_interval undefined_share map_share shape_variance"
+        real = {"cases": len(self.cases_inside), "cases_inside": int(self.cases_inside.sum())}
+        real_shares = {"cases_share": self.cases_share, "fitting_cases": self.fitting_cases}
         return {
             "region": self.name,
             "space": self.space.name,
             "where": self.where,
+            "given": self.space.given,
             **{key: getattr(self, key) for key in (*keys.split(), "components", "evaluations", "grid_nodes")},
             "nodes_inside": len(self.nodes),
             "modes": self.nodes.grid.modes,
             "all_modes": len(self.space.modes),
-            "cases": len(self.cases_inside),
-            "cases_inside": int(self.cases_inside.sum()),
+            **(real | real_shares if self.space.names else {}),
             "measures": {spread.name: vars(spread) for spread in self.measures},
             "representatives": [
                 {"map_share": one.map_share, "nodes": len(one.nodes), "coefficients": one.coefficients.tolist()}
@@ -94,14 +104,14 @@ class Exploration:
 class RegionSearch:
     """A region of a model, ready to be mapped."""
 
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, given: Given | None = None, covariates: Table = None) -> None:
         if name not in model.graph.regions:
             hint = suggest(name, model.graph.regions) or " Add one under `regions`, or by --set."
             raise InputError(f'no region is named "{name}".{hint}')
         self.model, self.region = model, model.graph.regions[name]
         self.measures = model.measures
         self.criterion = self.measures.program.criteria[name]
-        self.space = space_of(model, self.region.space)
+        self.space = space_of(model, self.region.space, given, covariates)
         most = len(self.space.modes)
         if self.region.modes > most and "modes" in self.region.model_fields_set:
             message = f'is {self.region.modes}, but the space "{self.space.name}" has only {most}.'
@@ -125,10 +135,10 @@ class RegionSearch:
         return by_level_set(self.grid, self.margins, self.region.seeds, self.region.smoothing)
 
 
-def explore(model: Model, region: str) -> Exploration:
+def explore(model: Model, region: str, given: Given | None = None, covariates: Table = None) -> Exploration:
     """Map one of the model's `regions`. `model.with_settings` changes a region or adds one."""
     with serial_blas():
-        search = RegionSearch(model, region)
+        search = RegionSearch(model, region, given, covariates)
         space, (nodes, evaluations), margins = search.space, search.map(), search.margins(search.draws)
         share = float((margins > 0).mean())
         interval = population.bootstrap(space, search.draws, lambda c: search.margins(c) > 0, share, model.graph.seed)

@@ -9,6 +9,7 @@ from scipy.stats.qmc import Sobol
 
 from modelgraph.arrays import Array
 from modelgraph.progress import track
+from modelgraph.shapespace.conditioning import regressed
 from modelgraph.shapespace.space import Space
 
 SAMPLES = 1 << 16
@@ -54,10 +55,13 @@ def bootstrap(
     shares = []
     for _ in track(range(RESAMPLES), "Resampling the cases", RESAMPLES):
         counts = np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases))[owners]
-        chosen = np.repeat(space.coefficients, counts, 0)
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(chosen.T)))
-        shares.append(holds(chosen.mean(0) + draws @ (axes * np.sqrt(variances.clip(0)) @ axes.T)).mean())
-    low, high = (np.percentile(shares, [2.5, 97.5]) + share - holds(draws).mean()).clip(0, 1)
+        chosen, design = (np.repeat(rows, counts, 0) for rows in (space.coefficients, space.design))
+        if design.size and np.linalg.matrix_rank(design - design.mean(0), 1e-9) < design.shape[1]:
+            continue  # a group was not drawn, so its mean is unknown
+        mean, residuals = regressed(chosen, design)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(residuals.T)))
+        shares.append(holds(mean + draws @ (axes * np.sqrt(variances.clip(0)) @ axes.T)).mean())
+    low, high = (np.percentile(shares or [0, 1], [2.5, 97.5]) + share - holds(draws).mean()).clip(0, 1)
     return float(min(low, share)), float(max(high, share))
 
 

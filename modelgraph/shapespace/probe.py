@@ -45,7 +45,9 @@ class Probe:
         return np.hstack([self.calculation(shapes) for shapes in self._shapes(coefficients)])
 
     def of_cases(self) -> Array:
-        return np.array(self.calculation({s: np.take(self.space.shapes, at, 1) for s, at in self.columns.items()}))
+        """(values, real cases)"""
+        shapes = {source: np.take(self.space.shapes, at, 1) for source, at in self.columns.items()}
+        return np.array(self.calculation(shapes))[:, self.space.real]
 
     def normalise(self, coefficients: Array) -> None:
         """Give each comparison's margin unit variance over these shapes, so that they can be weighed together."""

@@ -22,7 +22,7 @@ class Quality:
     compactness: Array
     """The share of the variance that those modes hold."""
     generalisation: Array
-    """From a case that was left out to its projection. NaN where the model does not hold its training shapes."""
+    """From a case that was left out to its projection. NaN without the training shapes, or with given covariates."""
     specificity: Array
     """From a random shape to the nearest training shape."""
 
@@ -32,9 +32,9 @@ def quality_of(space: Space, seed: int = 0) -> Quality:
     counts = np.unique(np.geomspace(1, most, MOST_COUNTS).round().astype(int))
     counts = np.arange(1, most + 1) if most <= MOST_COUNTS else counts
     compactness = space.variances.cumsum()[counts - 1] / space.variances.sum()
-    if not space.exact:
+    if not space.exact or not space.names or space.given:
         blank = np.full(len(counts), np.nan)
-        return Quality(counts, blank, blank, blank)
+        return Quality(counts, compactness if space.exact else blank, blank, blank)
     # In the span of the training shapes distances are the same, and there are far fewer coordinates.
     span = pca(space.shapes - space.mean)[0].T / np.sqrt(sum(len(p.indices) for p in space.pieces.values()))
     shapes, modes = (space.shapes - space.mean) @ span, space.modes @ span

@@ -10,6 +10,7 @@ from modelgraph.errors import InputError, suggest
 from modelgraph.model import Model
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.shapespace import population
+from modelgraph.shapespace.conditioning import Given, Table
 from modelgraph.shapespace.probe import Probe
 from modelgraph.shapespace.space import Space, space_of
 from modelgraph.spec.functions import Value
@@ -18,7 +19,7 @@ from modelgraph.spec.measures import Program
 MAX_SIZES = 200
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cover:
     measure: str
     unit: str
@@ -41,16 +42,33 @@ class Cover:
 
     @property
     def cases_share(self) -> float:
-        return float(_fits(self.case_values, self.sizes, self.tolerance).mean())
+        return len(self.fitting_cases) / len(self.case_values) if len(self.case_values) else np.nan
+
+    @property
+    def fitting_cases(self) -> list[str]:
+        return self.space.real_names(_fits(self.case_values, self.sizes, self.tolerance))
+
+    def __repr__(self) -> str:
+        return f"<Cover of {self.measure}: {len(self.sizes)} sizes fit {self.population_share:.1%} of the population>"
 
     def summary(self) -> dict[str, object]:
         """As plain values."""
-        keys = ("measure", "unit", "tolerance", "population_share", "population_interval", "cases_share")
+        keys = ("measure", "unit", "tolerance", "population_share", "population_interval")
+        real = ("cases_share", "fitting_cases") if self.space.names else ()
+        about = {"space": self.space.name, "given": self.space.given}
         lists = {"sizes": self.sizes.tolist(), "shares": self.shares.tolist(), "by_count": self.by_count.tolist()}
-        return {key: getattr(self, key) for key in keys} | lists | {"space": self.space.name}
+        return {key: getattr(self, key) for key in keys + real} | lists | about
 
 
-def cover(model: Model, measure: str, sizes: int, tolerance: float, space: str | None = None) -> Cover:
+def cover(
+    model: Model,
+    measure: str,
+    sizes: int,
+    tolerance: float,
+    space: str | None = None,
+    given: Given | None = None,
+    covariates: Table = None,
+) -> Cover:
     """The `sizes` values of a measure that have the most of the population within `tolerance` of one of them.
 
     The space defaults to the smallest node over which the measure can be computed.
@@ -65,7 +83,7 @@ def cover(model: Model, measure: str, sizes: int, tolerance: float, space: str |
     if value.kind == "class":
         raise InputError(f'the measure "{measure}" is a class, but sizes are numbers.')
     with serial_blas():
-        shapes = space_of(model, space or _smallest_space(model, measures.program, value))
+        shapes = space_of(model, space or _smallest_space(model, measures.program, value), given, covariates)
         if reason := measures.program.unfit(value, shapes.name):
             raise InputError(f'the measure "{measure}" {reason}')
         probe, draws = Probe(model, shapes, [value]), population.sample(shapes, model.graph.seed)

@@ -12,6 +12,7 @@ from modelgraph.model import Model
 from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.pose import MIRROR, generalised_procrustes, place, radius, unplace
 from modelgraph.shape.statistics import mode_count, pca
+from modelgraph.shapespace.conditioning import Given, Table, condition_of, regressed
 from modelgraph.spec import Connecting, Generic
 
 FEWEST = 3  # cases
@@ -35,7 +36,7 @@ class Piece(NamedTuple):
         return np.vstack(faces) if sum(map(len, faces)) else None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Space:
     """A shape is `mean + coefficients @ modes`, with coefficients in standard deviations."""
 
@@ -53,6 +54,23 @@ class Space:
     """Each row's training case, counted from 0 in sorted order. A node with a mirror has two rows a case."""
     exact: bool
     """Whether the model holds the training shapes, and not only their part in the modes that it keeps."""
+    names: Sequence[str] | None
+    """Each row's. None if the model's file of cases is absent, so that the rows are synthetic."""
+    real: Array
+    """Which rows are real cases of this population: of the given groups, if there are any."""
+    given: Given
+    design: Array
+    """The rows' covariates less the given ones."""
+
+    def __repr__(self) -> str:
+        return f"<Space of {self.name}: {len(self.modes)} modes from {len(self.shapes)} shapes>"
+
+    def titled(self, title: str) -> str:
+        return ", ".join([title, *(f"{name} = {value}" for name, value in self.given.items())])
+
+    def real_names(self, among: Array) -> list[str]:
+        """Of those of the real rows that `among` marks."""
+        return np.array(self.names)[self.real][among].tolist() if self.names else []
 
     @property
     def units(self) -> str:
@@ -67,8 +85,11 @@ class Space:
         return self.points(self.mean + coefficients @ self.modes[: coefficients.shape[-1]])
 
 
-def space_of(model: Model, name: str) -> Space:
-    """Learned from the node's training shapes, whatever its scheme. Each frame is aligned by itself."""
+def space_of(model: Model, name: str, given: Given | None = None, covariates: Table = None) -> Space:
+    """Learned from the node's training shapes, whatever its scheme. Each frame is aligned by itself.
+
+    With `given`, such as `{"sex": "F", "height_m": 1.6}`, it is the space of the people with those covariates.
+    """
     graph = model.graph
     node = graph.nodes.get(name)
     if not isinstance(node, Generic | Connecting):
@@ -78,7 +99,9 @@ def space_of(model: Model, name: str) -> Space:
     align = settings.align if settings.align in ("none", "rigid") else "similarity"
     leaves = model.plan.leaves[name]
     pieces = _pieces(model, leaves)
-    rows, cases = _training_shapes(model, name, pieces)
+    rows, places = _training_shapes(model, name, pieces)
+    condition = condition_of(model, places % model.cases, given or {}, covariates)
+    rows, (twins, cases) = rows[condition.known], np.divmod(places[condition.known], model.cases)
     if len(cases) < FEWEST:
         raise InputError(f'too few cases: only {len(cases)} have all of "{name}".')
     weights = np.ones(rows.shape[1])
@@ -90,15 +113,18 @@ def space_of(model: Model, name: str) -> Space:
             rows[:, columns] = unplace(poses, rows[:, columns])
         if len(frames) > 1:  # their units may differ, and neither should drown the other
             weights[columns] = 1 / (radius(rows[:, columns].mean(0)) or 1)
-    mean = rows.mean(0)
-    axes, variances = pca((rows - mean) * weights)
+    mean, residuals = regressed(rows, condition.design)
+    axes, variances = pca(residuals * weights)
     if not len(variances):
         raise InputError(f'"{name}" has the same shape in every training case, so it has no modes.')
     count = mode_count(variances, settings.modes)
     deviations = np.sqrt(variances[:count])
     coefficients = (rows - mean) * weights @ axes[:count].T / deviations
     modes = axes[:count] * deviations[:, None] / weights
-    return Space(name, align, pieces, mean, modes, variances, rows, coefficients, cases, _exact(model, leaves))
+    known = model.trained.case_names
+    names = known and [known[case] + " (mirrored)" * bool(twin) for case, twin in zip(cases, twins, strict=True)]
+    of_rows = rows, coefficients, cases, _exact(model, leaves), names, condition.alike & bool(names)
+    return Space(name, align, pieces, mean, modes, variances, *of_rows, dict(given or {}), condition.design)
 
 
 def _pieces(model: Model, leaves: Sequence[str]) -> dict[str, Piece]:
@@ -116,7 +142,10 @@ def _pieces(model: Model, leaves: Sequence[str]) -> dict[str, Piece]:
 
 
 def _training_shapes(model: Model, name: str, pieces: Mapping[str, Piece]) -> tuple[Array, Array]:
-    """In the world, for the cases that have every piece, with a generic node's mirrored twin's."""
+    """In the world, for the cases that have every piece, with a generic node's mirrored twin's after them.
+
+    Also gives each row's place, as if no case were left out.
+    """
     parts, trained = model.parts, model.trained
 
     def world(leaf: str) -> Array:
@@ -135,7 +164,7 @@ def _training_shapes(model: Model, name: str, pieces: Mapping[str, Piece]) -> tu
             twins[-1][:, piece.columns[anatomy.indices]] = world(other) * MIRROR[: piece.columns.shape[1]]
     rows = np.vstack([rows / copies, *twins])
     whole = ~np.isnan(rows).any(1)
-    return rows[whole], np.flatnonzero(whole) % model.cases
+    return rows[whole], np.flatnonzero(whole)
 
 
 def _exact(model: Model, leaves: Sequence[str]) -> bool:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from modelgraph.cli.options import ModelFile
+from modelgraph.cli.options import Covariates, Given, ModelFile
 from modelgraph.cli.terminal import print_table, tell
 
 MOST_ROWS = 10
@@ -18,23 +18,30 @@ def command(
     partial: Annotated[
         Path | None, Option("--complete", metavar="FILE", help="Fill in the landmarks that this file lacks.")
     ] = None,
+    given: Given = None,
+    covariates: Covariates = None,
 ) -> None:
     """Show a node's shape modes, and how well they model its cases."""
     from modelgraph.model import load_model
     from modelgraph.report.space_files import Folder, write_space
     from modelgraph.shapespace import space_of
     from modelgraph.shapespace.completing import completed_file
+    from modelgraph.shapespace.conditioning import read_given
     from modelgraph.shapespace.quality import quality_of
 
     model = load_model(model_file)
-    space = space_of(model, node)
+    space = space_of(model, node, read_given(given or ()), covariates)
     if partial:
-        whole = completed_file(model, space, partial)
+        whole = completed_file(model, space_of(model, node) if given else space, partial)
         written = Folder(output, space.name, space).write_shape(f"completed_{partial.stem}", whole)[0]
         tell(f"Completed {partial} as {output / written}.")
     quality = quality_of(space, model.graph.seed)
     write_space(output, model, space, quality, samples)
     tell(f"{node}: {len(space.modes)} modes from {len(space.shapes)} shapes. Wrote {output}.")
+    if not space.names:
+        tell(f"No .mgcases file lies beside {model_file}, so the cases' scores and the model's quality are left out.")
+    if not space.names or given:
+        return
     if not space.exact:
         tell("The model keeps only some modes, so it cannot be scored against its cases. Train with `modes: all`.")
         return

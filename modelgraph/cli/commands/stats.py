@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from modelgraph.cli.options import Cases, Json, Overwrite, Root, Set
+from modelgraph.cli.options import Cases, Covariates, Json, Overwrite, Root, Set
 from modelgraph.cli.terminal import print_table, tell
 from modelgraph.errors import InputError
 
@@ -23,7 +23,7 @@ def command(
     landmarks: Annotated[
         Path | None, Option("--landmarks", metavar="FILE", help="A fit's results, in place of the graph's labels.")
     ] = None,
-    covariates: Annotated[Path | None, Option("--covariates", metavar="FILE", help="In place of the graph's.")] = None,
+    covariates: Covariates = None,
     categorical: Annotated[
         list[str] | None, Option("--categorical", metavar="A,B", help="Terms whose numbers are codes of groups.")
     ] = None,
