@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import modelgraph
-from modelgraph.demo import tour
-from modelgraph.demo.folders import KINDS, phantom, write_phantoms
+from modelgraph.demo.folders import phantom, write_phantoms
 
 EXAMPLES = Path(__file__).parent.parent / "example_graphs"
 # A search and the choice of `alpha: auto` would take most of the time.
@@ -17,7 +16,7 @@ SIZES = {"pelvis": (340, 240), "spine": (150, 300), "hand": (160, 200), "heart":
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("phantoms")
-    return {kind: (root / kind, write_phantoms(kind, root / kind, 14, SIZES[kind])) for kind in KINDS}
+    return {kind: (root / kind, write_phantoms(kind, root / kind, 14, SIZES[kind])) for kind in SIZES}
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*/*.yaml")), ids=lambda file: file.stem)
@@ -27,17 +26,11 @@ def test_an_example_has_no_faults_and_says_where_its_data_is(cli, file):
     assert "Data:" in file.read_text("utf-8")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SIZES)
 def test_an_example_has_its_phantoms_spacing(kind):
     sources = modelgraph.load_graph(EXAMPLES / kind / f"{kind}.yaml").sources
     spacings = {source: view.spacing for source, view in phantom(kind, 0).items()}
     assert {name: source.spacing for name, source in sources.items()} == pytest.approx(spacings)
-
-
-def test_the_demo_shows_the_pelvis_example():
-    files = Path(tour.__file__).with_name(tour.GRAPH), EXAMPLES / "pelvis/pelvis.yaml"
-    demo, example = (modelgraph.load_graph(file).as_mapping() for file in files)
-    assert (demo["nodes"], demo["measures"]) == (example["nodes"], example["measures"])
 
 
 def gain(data, kind, file, settings):
@@ -55,7 +48,7 @@ def gain(data, kind, file, settings):
     return np.divide(*np.mean(errors, 0))
 
 
-@pytest.mark.parametrize("kind", ["spine", "hand", "heart"])  # the demo's test trains the pelvis
+@pytest.mark.parametrize("kind", SIZES)
 def test_an_example_learns_its_phantoms(data, kind):
     assert gain(data, kind, f"{kind}.yaml", QUICK) < 0.5
 
