@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgraph.errors import require
 from modelgraph.evaluation.agreement import measure_figures
 from modelgraph.evaluation.cases import CaseScore, known, mean_of
 from modelgraph.evaluation.statistics import summarise
 from modelgraph.model import Model
+from modelgraph.model.measured import measure_cells
 from modelgraph.model.record import CaseRecord
 from modelgraph.spec import Graph
 
@@ -24,7 +26,7 @@ class Fold(NamedTuple):
     test: Sequence[str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     name: str
     """The graph's, with the swept value if there is one. No two in one run have the same."""
@@ -57,6 +59,21 @@ class Evaluation:
             **measure_figures(self.model.measures, self.cases),
             "train_seconds": float(np.mean(self.training_seconds)),
         }
+
+    def to_frame(self) -> Any:
+        """A pandas table with a row for each test case: its scores, and each measure beside that of its labels."""
+        measures, rows = self.model.measures, []
+        for case in self.cases:
+            row = {"case": case.case, "subject": case.subject, "fold": case.fold, "status": case.record.status}
+            row |= {"error": case.error, "dice": case.dice, **measure_cells(measures, case.record.intervals)}
+            truths = measures.exact_cells(case.true_measures, {})
+            rows.append(row | {f"{name}_truth": truths[name] for name in measures.names})
+        return require("pandas", "frames").DataFrame(rows)
+
+    def __repr__(self) -> str:
+        error, dice = (mean_of([getattr(case, key) for case in self.cases]) for key in ("error", "dice"))
+        score = f"Dice {dice:.3f}" if np.isnan(error) else f"mean error {error:.3g} {self.units}"
+        return f"<Evaluation of {self.name}: {len(self.cases)} cases, {score}>"
 
 
 class Difference(NamedTuple):

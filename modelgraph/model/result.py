@@ -3,16 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from modelgraph.arrays import Array
+from modelgraph.errors import InputError
 from modelgraph.io.image import Image
+
+if TYPE_CHECKING:
+    from modelgraph.model.model import Model
 
 EVIDENCE = ("pinned", "seen", "weak", "predicted")
 """What a landmark rests on, from the surest."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Points:
     """Landmarks in the user's coordinates: pixels in 2D, RAS mm in 3D."""
 
@@ -26,6 +30,9 @@ class Points:
 
     def __getitem__(self, indices: Array) -> "Points":
         return Points(self.landmarks[indices], self.evidence[indices], self.covariance[indices], self.radius95[indices])
+
+    def __repr__(self) -> str:
+        return "<Points: {} landmarks in {}D>".format(*self.landmarks.shape)
 
 
 class Measure(NamedTuple):
@@ -51,7 +58,7 @@ class StageResult(NamedTuple):
     """By source."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     sources: Mapping[str, Points]
     """In the order of each source's files. A landmark that is in no node is NaN."""
@@ -60,18 +67,40 @@ class Result:
     """As they were fitted, with their spacing. An absent source has none."""
     stages: Sequence[StageResult]
     """The start, then each stage."""
-    status: Literal["ok", "review"] = "ok"
+    status: Literal["ok", "review", "failed"] = "ok"
+    """Only `fit_many` gives a failure, which has a message and no landmarks."""
     message: str = ""
     doubt: float = 0.0
     """For sorting cases: above 1 a case is for review."""
     intervals: Mapping[str, Measure] = field(default_factory=dict)
+    case: str | None = None
+    model: "Model | None" = None
 
     @property
     def landmarks(self) -> Array:
         """Of the first source that has an image."""
+        if self.status == "failed":
+            raise InputError(f'case "{self.case}" failed: {self.message}')
         return self.sources[next(name for name in self.sources if name in self.images)].landmarks
 
     @property
     def measures(self) -> dict[str, Any]:
         """Each number, and each class's name."""
         return {name: one.value if one.category is None else one.category for name, one in self.intervals.items()}
+
+    def to_frame(self, table: str = "landmarks") -> Any:
+        """A pandas table of its `landmarks`, its `measures`, or its row of `cases`."""
+        from modelgraph.study.frames import frame_of
+
+        return frame_of([self], table)
+
+    def plot(self, source: str | None = None, *, ax: Any = None) -> Any:
+        """A Matplotlib figure of the fit on its images, or on one source's. `ax` is the axes to draw on."""
+        from modelgraph.report.result_picture import result_figure
+
+        return result_figure(self, source, ax)
+
+    def __repr__(self) -> str:
+        count = sum(len(points.landmarks) for points in self.sources.values())
+        of, why = f" of {self.case}" * bool(self.case), f" ({self.message:.100})" * bool(self.message)
+        return f"<Result{of}: {self.status}{why}, {count} landmarks, {len(self.intervals)} measures>"

@@ -169,6 +169,11 @@ class Graph(Settings):
 
     _places: Places = PrivateAttr(default_factory=lambda: Places("graph"))
 
+    def __repr__(self) -> str:
+        return (
+            f"<Graph {self.name}: {len(self.sources)} sources, {len(self.nodes)} nodes, {len(self.measures)} measures>"
+        )
+
     def fault(self, key: Key, message: str) -> str:
         """A message that starts with where `key` was written."""
         return self._places.fault(key, message)

@@ -11,7 +11,6 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.data.checking import layout_of
-from modelgraph.data.dataset import Dataset, Labelled, SourceData
 from modelgraph.data.loading import load_dataset
 from modelgraph.data.remeasuring import Placed, measure_table
 from modelgraph.errors import InputError, refuse, suggest
@@ -65,11 +64,11 @@ def counted(left_out: Mapping[str, str]) -> list[str]:
 
 
 def cohort_of(given: Graph | Model, nodes: Sequence[str], landmarks: Any, cases: Sequence[str] | None) -> Cohort:
-    """`landmarks` is None for the graph's labels, a table or a folder of results, `{case: Result}`, or arrays."""
+    """`landmarks` is None for the graph's labels, a table or a folder of results, some `Result`s, or arrays."""
     if isinstance(landmarks, str | PathLike):
         layout, placed, statuses = _from_table(given, Path(landmarks))
-    elif isinstance(landmarks, Mapping) and any(isinstance(one, Result) for one in landmarks.values()):
-        layout, placed, statuses = _from_results(given, {str(case): one for case, one in landmarks.items()})
+    elif results := _results(landmarks):
+        layout, placed, statuses = _from_results(results)
     else:
         (layout, placed), statuses = _from_labels(given, landmarks, cases), {}
     known = dict.fromkeys([*placed, *statuses], "ok") | statuses
@@ -120,18 +119,24 @@ def _from_table(given: Graph | Model, path: Path) -> tuple[Layout, Placements, d
     return measured.measures.layout, measured.cases, statuses
 
 
-def _from_results(given: Graph | Model, results: Mapping[str, Result]) -> tuple[Layout, Placements, dict[str, str]]:
+def _results(given: Any) -> dict[str, Result]:
+    """By case. Empty if `given` holds anything else."""
+    if isinstance(given, Mapping):
+        return {str(case): one for case, one in given.items() if isinstance(one, Result)}
+    results = [one for one in given if isinstance(one, Result)] if isinstance(given, Sequence) else []
+    named = {one.case or str(place): one for place, one in enumerate(results)}
+    if len(named) < len(results):
+        raise InputError("some results have the same case's name. Give them as {case: result}.")
+    return named
+
+
+def _from_results(results: Mapping[str, Result]) -> tuple[Layout, Placements, dict[str, str]]:
     placed: dict[str, dict[str, Placed]] = {case: {} for case in results}
-    sources = {}
     for case, result in results.items():
         for name, image in result.images.items():
             own = result.sources[name]
             points = np.where((own.evidence == "predicted")[:, None], np.nan, image.to_world(own.landmarks))
-            placed[case][name], sources[name] = Placed(points, image.units), SourceData({"": Labelled(points)}, "")
-    if isinstance(given, Model):
-        layout = given.parts.layout
-    elif any(source.masks for source in given.sources.values()):
-        raise InputError("only a model knows how points from masks join up. Give it in place of the graph.")
-    else:
-        layout = layout_of(given, Dataset(sources))
-    return layout, placed, {case: result.status for case, result in results.items()}
+            placed[case][name] = Placed(points, image.units)
+    model = next(iter(results.values())).model
+    assert model
+    return model.parts.layout, placed, {case: result.status for case, result in results.items()}

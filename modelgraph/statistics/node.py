@@ -69,7 +69,7 @@ def stats(
 ) -> ShapeStatistics:
     """Procrustes ANOVA of a node's shape on covariates and on `size`, each term given the others.
 
-    `landmarks` stands in for the graph's labels: a table, a folder that `fit` wrote, `{case: Result}`, or arrays as
+    `landmarks` stands in for the graph's labels: a table, a folder that `fit` wrote, results, or arrays as
     `train` takes them. `covariates` stands in for the graph's table: a file or a pandas table. `categorical` names
     the terms whose numbers are codes of groups.
     """
