@@ -65,7 +65,7 @@ def examine(
     if not faults:
         empty = [name for name, source in dataset.sources.items() if not source.cases]
         faults += [graph.fault(("sources", name), "none of the cases is in this source.") for name in empty]
-    errors, warnings = audit(graph, dataset)
+    errors, warnings = audit(graph, dataset, {reader.name: reader.labels for reader in readers})
     return dataset, faults + errors, [warning for reader in readers for warning in reader.warnings] + warnings
 
 

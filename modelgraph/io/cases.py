@@ -21,7 +21,7 @@ def find_cases(pattern: str) -> dict[str, Path]:
     pattern = str(Path(pattern))
     extension = found[0] if (found := re.search(r"(\.\w+)+$|\.\*$", pattern)) else ""
     first, *rest = pattern.removesuffix(extension).split("{case}")
-    matcher = re.compile(re.escape(first) + "(.+)" + r"\1".join(map(re.escape, rest)))
+    matcher = re.compile(re.escape(first) + "(?P<case>.+)" + "(?P=case)".join(map(re.escape, rest)))
     cases: dict[str, Path] = {}
     faults = []
     for name in sorted(glob.iglob("*".join(map(glob.escape, [first, *rest])) + "*" * bool(extension))):

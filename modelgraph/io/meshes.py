@@ -1,8 +1,8 @@
 """Surface meshes, with their vertices in the file's order, on which correspondence rests.
 
-trimesh reads PLY and STL. It renumbers an OBJ's vertices by texture and material, and has no VTK, so those two
-are read here. An STL file lists triangles and no vertices: they are numbered as they first appear, so STL files
-correspond only if they list corresponding triangles in one order.
+trimesh reads STL, and writes. It renumbers an OBJ's vertices by texture and material, so OBJ is read here. An STL
+file lists triangles and no vertices: they are numbered as they first appear, so STL files correspond only if they
+list corresponding triangles in one order.
 """
 
 import io
@@ -15,12 +15,14 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, require
 from modelgraph.io.atomic import replacing
+from modelgraph.io.ply import read_ply
 from modelgraph.io.text import reading
 from modelgraph.io.vtk import read_vtk, vtk_bytes
 
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".vtk")
 MAX_BYTES = 500_000_000
 _SPACE = "SPACE=RAS"  # 3D Slicer's mark. Without it, Slicer takes a mesh to be LPS.
+_HEAD = 512  # the bytes in which it may stand
 
 Mesh = tuple[Array, Sequence[Sequence[int]] | Array]
 
@@ -32,7 +34,7 @@ def read_mesh(path: Path) -> tuple[Array, Array | None]:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a mesh file may have at most {MAX_BYTES:,} bytes.")
         data = path.read_bytes()
-        vertices, polygons = {".ply": _ply, ".stl": _stl, ".obj": _obj, ".vtk": read_vtk}[suffix](data)
+        vertices, polygons = {".ply": read_ply, ".stl": _stl, ".obj": _obj, ".vtk": read_vtk}[suffix](data)
         points, faces = np.array(vertices, float), _triangles(polygons)
     if points.ndim != 2 or points.shape[1] != 3 or not len(points):
         raise InputError(f"{path}: has no vertices of three coordinates.")
@@ -40,28 +42,38 @@ def read_mesh(path: Path) -> tuple[Array, Array | None]:
         raise InputError(f"{path}: has vertices that are NaN or infinite.")
     if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
         raise InputError(f"{path}: a face names a vertex that is not among its {len(points)}.")
-    if b"SPACE=LPS" in data[:512]:
+    if _space(data) == "LPS":
         points[:, :2] *= -1
     return points, faces if faces.size else None
 
 
-def write_mesh(path: Path, points: Array, faces: Array | None) -> None:
-    """In the format that the name gives. 2D points lie at z = 0."""
-    suffix = _suffix(path)
+def stated_space(path: Path) -> str | None:
+    """RAS or LPS, if the file says."""
+    with reading(path, "a mesh"), path.open("rb") as file:
+        return _space(file.read(_HEAD))
+
+
+def _space(data: bytes) -> str | None:
+    return stated[1].decode() if (stated := re.search(rb"SPACE=(RAS|LPS)", data[:_HEAD])) else None
+
+
+def write_mesh(path: Path, points: Array, faces: Array | None, ras: bool = True) -> None:
+    """In the format that the name gives. 2D points lie at z = 0. Without `ras`, the file does not say its space."""
+    suffix, title = _suffix(path), _SPACE if ras else "modelgraph"
     points = np.pad(np.asarray(points, float), ((0, 0), (0, 3 - points.shape[1])))
     faces = np.zeros((0, 3), int) if faces is None else np.asarray(faces)
     if suffix == ".stl" and not len(faces):
         raise InputError(f"{path}: STL holds triangles alone, and these points have none. Write PLY.")
     if suffix == ".vtk":
-        data = vtk_bytes(points, faces, _SPACE)
+        data = vtk_bytes(points, faces, title)
     else:
         mesh = require("trimesh", "meshes").Trimesh(points, faces, process=False)
         if suffix == ".obj":
-            data = mesh.export(file_type="obj", header=_SPACE).encode()
+            data = mesh.export(file_type="obj", header=title).encode()
         elif suffix == ".ply":
-            data = re.sub(rb"comment .*", f"comment {_SPACE}".encode(), mesh.export(file_type="ply"), count=1)
+            data = re.sub(rb"comment .*", f"comment {title}".encode(), mesh.export(file_type="ply"), count=1)
         else:
-            data = _SPACE.encode().ljust(80) + mesh.export(file_type="stl")[80:]
+            data = title.encode().ljust(80) + mesh.export(file_type="stl")[80:]
     with replacing(path) as draft:
         draft.write_bytes(data)
 
@@ -86,21 +98,6 @@ def _triangles(polygons: Iterable[Sequence[int]]) -> Array:
         return polygons.astype(np.int64)
     fans = [(ring[0], ring[i - 1], ring[i]) for ring in polygons for i in range(2, len(ring))]
     return np.array(fans, np.int64).reshape(-1, 3)
-
-
-def _ply(data: bytes) -> Mesh:
-    header, end, _ = data.partition(b"end_header")
-    if not end:
-        raise ValueError("it has no whole header")
-    stated = {name: int(count) for name, count in re.findall(rb"(?m)^element (\w+) (\d+)", header)}
-    if max(stated.values(), default=0) > len(data):
-        raise ValueError("it is shorter than its header says")
-    load = require("trimesh.exchange.ply", "meshes").load_ply
-    mesh = load(io.BytesIO(data), fix_texture=False, skip_materials=True)
-    points, faces = mesh.get("vertices", ()), () if mesh.get("faces") is None else mesh["faces"]
-    if len(points) < stated.get(b"vertex", 0) or len(faces) < stated.get(b"face", 0):
-        raise ValueError("it is shorter than its header says")
-    return points, faces
 
 
 def _stl(data: bytes) -> Mesh:

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from modelgraph.errors import InputError
-from modelgraph.io.landmarks.tables import axis_columns, is_long, whole
+from modelgraph.io.landmarks.tables.columns import is_long, long_columns
+from modelgraph.io.landmarks.tables.layouts import whole
 from modelgraph.io.table import CASE_COLUMNS, read_table
 
 Key = int | str | tuple[str, int | str] | tuple[str, str, int | str]
@@ -17,9 +18,9 @@ def read_pins(path: Path) -> dict[str, dict[Key, tuple[float, ...]]]:
     case, landmark = table.column(*CASE_COLUMNS), table.column("landmark", "index", "point", "name", "label")
     if case is None or landmark is None:
         raise InputError(f"{path}: a pins file needs a header with case, landmark, x and y (and source and z, if any).")
-    columns, units = axis_columns(table)
-    if units == "mm" and len(columns) == 2:
-        raise InputError(f"{path}: pins in 2D are in pixels of the image, not in mm.")
+    columns, units, _ = long_columns(table)
+    if units not in (None, "px") and (units != "mm" or len(columns) == 2):
+        raise InputError(f"{path}: pins in 2D are in pixels of the image, not in {units}.")
     points = table.numbers(columns)
     sources, nodes = table.texts(table.column("source")), table.texts(table.column("node"))
     pins: dict[str, dict[Key, tuple[float, ...]]] = {}

@@ -39,8 +39,8 @@ Rows = list[list[str]]
 IsHeader = Callable[[list[str]], bool]
 
 
-class RaggedTable(InputError):
-    """Rows of several lengths under no header: the file may be no table at all."""
+class NotATable(InputError):
+    """A fault of a file with no header, which may be in another format altogether."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _table(path: Path, separator: str, rows: Rows, at: int | None) -> Table:
     odd = {cell for cell in firsts if cell.strip()[:1] in ("", "#")} | firsts.intersection(titles[:1])
     kept = [row and (row[0] not in odd or (_used(row) and row != titles and not _is_comment(row))) for row in body]
     lines, body = list(compress(range(start + 1, len(rows) + 1), kept)), list(compress(body, kept))
-    if body and heading(next(filter(str.strip, body[-1]))) in _SUMMARIES:
+    if body and heading(next(filter(str.strip, body[-1]))) in _SUMMARIES and not _in_a_source(header, body[-1]):
         del lines[-1], body[-1]
     while not header and len(body) > 1 and _used(body[0]) == 1 < _used(body[-1]) and number(body[0][0]) is None:
         del lines[0], body[0]  # a title
@@ -207,7 +207,7 @@ def _table(path: Path, separator: str, rows: Rows, at: int | None) -> Table:
 def _fitted(where: str, row: list[str], width: int, header: list[str], separator: str) -> list[str]:
     if _used(row[width:]) or (not header and len(row) < width):
         hint = " With decimal commas, separate the columns by semicolons." * (separator == "," and len(row) > width)
-        fault = InputError if header else RaggedTable
+        fault = InputError if header else NotATable
         expected = "the header has" if header else "most have"
         raise fault(f"{where}: this row has {_used(row)} cells, but {expected} {width}.{hint}")
     return row[:width] + [""] * (width - len(row))
@@ -221,3 +221,8 @@ def _is_comment(cells: list[str]) -> bool:
     """A case may be named #12."""
     first = cells[0].strip()
     return first[:1] == "#" and (first[1:2] in ("", " ", "#") or not any(cells[1:]))
+
+
+def _in_a_source(header: list[str], cells: list[str]) -> bool:
+    """Such a row is a case's, even if that is named "average"."""
+    return bool(dict(zip(header, cells, strict=False)).get("source"))

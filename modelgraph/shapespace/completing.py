@@ -1,6 +1,6 @@
 """Filling in the landmarks that a user's file lacks, for `shapes --complete`."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
-from modelgraph.errors import InputError
+from modelgraph.data.coordinates import in_world, without_stand_ins
+from modelgraph.errors import InputError, suggest
 from modelgraph.io.landmarks import Landmarks, read_landmarks
+from modelgraph.io.table import heading
 from modelgraph.model import Model
 from modelgraph.model.inputs import is_mirrored
 from modelgraph.shape.completion import completed
 from modelgraph.shapespace.space import Piece, Space
+from modelgraph.spec import Source
 
 
 def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
@@ -21,9 +24,9 @@ def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
     if len(space.pieces) > 1:
         raise InputError(f'"{space.name}" spans several sources, but --complete reads the landmarks of one.')
     ((name, piece),) = space.pieces.items()
-    source, case, dimension = model.graph.sources[name], file.stem, piece.columns.shape[1]
-    marks = read_landmarks(file, dimension)
-    points = _in_space(file, marks, piece, source.indices, len(model.parts.sources[name].mean))
+    source, dimension = model.graph.sources[name], piece.columns.shape[1]
+    marks = without_stand_ins(source, read_landmarks(file, dimension))
+    points = _in_space(file, marks, piece, source, len(model.parts.sources[name].mean))
     given: Array = np.isfinite(points.sum(1))
     if points.shape[1] != dimension:
         raise InputError(f'{file}: its landmarks are {points.shape[1]}D, but "{space.name}" is {dimension}D.')
@@ -31,17 +34,24 @@ def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
         raise InputError(f"{file}: lacks no landmark. Write nan for the coordinates of each that is missing.")
     if not given.any() or np.linalg.matrix_rank(points[given] - points[given].mean(0), 1e-6) < dimension - 1:
         raise InputError(f'{file}: has too few landmarks of "{space.name}" to tell how it lies.')
-    # The model's world differs from the file's by a mirror and the pixels' proportions. Size is fitted.
-    scales = np.ones(dimension) * (source.nominal_spacing or 1 if (source.units or marks.units) != "mm" else 1)
-    scales[0] *= -1 if is_mirrored(source, case) else 1
-    scales[1] *= -1 if marks.axes == "y_up" else 1
-    shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points * scales, np.nan)[None], 0)
-    return {name: completed(shapes, np.append(space.cases % FOLDS, FOLDS))[-1] / scales}
+    # The file's conventions are an affine map to the world, which its origin and unit vectors show. Size is fitted.
+    try:
+        probes = replace(marks, points=np.eye(dimension + 1, dimension, -1))
+        origin, *ends = in_world(source, probes, None, is_mirrored(source, file.stem))
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    axes = np.array(ends) - origin
+    shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points @ axes, np.nan)[None], 0)
+    return {name: completed(shapes, np.append(space.cases % FOLDS, FOLDS))[-1] @ np.linalg.inv(axes)}
 
 
-def _in_space(file: Path, marks: Landmarks, piece: Piece, names: Mapping[str, int], count: int) -> Array:
+def _in_space(file: Path, marks: Landmarks, piece: Piece, source: Source, count: int) -> Array:
     """The space's landmarks, from a file that has all the source's, all the node's, or some by number or name."""
-    places: list[Any] = [names.get(name, int(name) if name.isdecimal() else None) for name in marks.names]
+    names = {heading(name): index for name, index in source.indices.items()} | source.indices
+    places: list[Any] = [names.get(n, names.get(heading(n), int(n) if n.isdecimal() else None)) for n in marks.names]
+    if None in places and any(place not in (None, row) for row, place in enumerate(places)):
+        unknown = marks.names[places.index(None)]
+        raise InputError(f'{file}: no landmark is named "{unknown}".{suggest(unknown, source.indices)}')
     size = len(marks.points)
     merely_counted = places in (list(range(size)), list(range(1, size + 1))) and size in (count, len(piece.indices))
     if places and None not in places and not merely_counted:

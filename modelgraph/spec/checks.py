@@ -9,6 +9,7 @@ from modelgraph.spec.document import Key
 from modelgraph.spec.graph import Graph, Group
 from modelgraph.spec.nodes import Connecting, Generic, Supervising
 from modelgraph.spec.plugins import appearances
+from modelgraph.spec.tracing import outline_name
 
 MAX_SELECTED = 5_000_000
 
@@ -50,7 +51,7 @@ def selections(graph: Graph) -> Faults:
             yield key, f"there are several sources, so `source` is required. Choose from: {', '.join(graph.sources)}."
         elif item.source is not None and item.source not in graph.sources:
             yield (*key, "source"), f'no source is named "{item.source}".{suggest(item.source, graph.sources)}'
-        else:
+        elif not (isinstance(item, Generic) and item.points and outline_name(graph, item, item.landmarks)):
             try:
                 indices = graph.landmarks_of(item)
             except ValueError as error:
@@ -74,9 +75,12 @@ def generic_nodes(graph: Graph) -> Faults:
             yield key, "its source has masks, so `label` is required."
         if source.masks and node.landmarks is not None:
             yield (*key, "landmarks"), "its source has masks. Use `label` and `points`."
-        for setting in ("label", "points"):
-            if not source.masks and getattr(node, setting) is not None:
-                yield (*key, setting), "needs a source with `masks`."
+        if not source.masks and node.label is not None:
+            yield (*key, "label"), "needs a source with `masks`."
+        if not source.masks and node.points and node.outline not in ("open", "closed"):
+            yield (*key, "points"), "needs a source with `masks`, or an `outline` that is open or closed."
+        if node.clicks is not None and (source.masks or not node.points):
+            yield (*key, "clicks"), "is set by `points`. Write `landmarks`."
         indices = graph.landmarks_of(node)
         if isinstance(node.outline, tuple):
             if len(set(node.outline)) < max(3, len(node.outline)):

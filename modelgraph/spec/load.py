@@ -13,6 +13,7 @@ from modelgraph.spec.document import Places
 from modelgraph.spec.graph import Graph
 from modelgraph.spec.merging import read_with_parents, with_defaults, with_parents, with_setting
 from modelgraph.spec.splitting import with_splits
+from modelgraph.spec.tracing import with_traces
 
 
 def load_graph(
@@ -47,7 +48,7 @@ def _checked(graph: Graph) -> Graph:
     if faults:
         faults += checks.names_alone(graph.as_mapping())
     else:
-        graph = with_splits(graph)
+        graph = with_traces(with_splits(graph))
         for check in (checks.generic_nodes, checks.wiring, checks.stages, checks.groups_and_regions, measures.faults):
             faults += check(graph)
     refuse(graph.fault(*fault) for fault in faults)

@@ -64,7 +64,9 @@ class Generic(Settings):
     label: Annotated[tuple[Count, ...], BeforeValidator(as_list, json_schema_input_type=int | list[int])] | None = None
     """With `masks`: the label value or values of this structure."""
     points: Annotated[Count, Field(ge=4, le=20_000)] | None = None
-    """With `masks`: how many corresponding points to place."""
+    """How many corresponding points to place on a mask, or along an `outline` traced with any number of clicks."""
+    clicks: Selection | None = None
+    """Set by `points`: the `landmarks` as they were written, which give way to the indices of the placed points."""
     outline: Annotated[
         Literal["none", "open", "closed"] | tuple[Index, ...],
         expecting('"none", "open", "closed" or a list of indices', "none", "open", "closed"),

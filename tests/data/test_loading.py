@@ -2,12 +2,11 @@ import json
 import shutil
 
 import numpy as np
-import PIL.Image
 import pytest
 import yaml
 from scipy.spatial import ConvexHull
 
-from modelgraph.data.loading import examine, load_dataset
+from modelgraph.data.loading import examine
 from modelgraph.errors import InputError
 from modelgraph.io.image_files import read_image
 from modelgraph.io.landmarks import write_slicer
@@ -15,31 +14,7 @@ from modelgraph.io.meshes import write_mesh
 from modelgraph.spec import load_graph
 from tests.io.test_images import dicom
 from tests.support import toys
-
-IMAGES, SHAPES = toys.cases(12)
-CASES = [f"{i:03}" for i in range(12)]
-
-
-@pytest.fixture
-def folder(tmp_path):
-    for case, image in zip(CASES, IMAGES, strict=True):
-        PIL.Image.fromarray(image).save(tmp_path / f"{case}.png")
-    return tmp_path
-
-
-def graph_of(folder, **source):
-    source = {key: value for key, value in ({"images": "{case}.png"} | source).items() if value}
-    return load_graph({"root": str(folder), "sources": {"xray": source}, "nodes": {"all": {"kind": "generic"}}})
-
-
-def loaded(folder, **source):
-    cases = load_dataset(graph_of(folder, **source)).sources["xray"].cases
-    return np.array([one.points for one in cases.values()])
-
-
-def write_all(folder, shapes):
-    for case, points in zip(CASES, shapes, strict=True):
-        toys.write_pts(folder / f"{case}.pts", points)
+from tests.support.studies import CASES, IMAGES, SHAPES, graph_of, loaded, write_all
 
 
 def audited(change=lambda points: points, cases=(3,), images=IMAGES, exclude=None):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from roifile import ImagejRoi, roiwrite
 
 from modelgraph.errors import InputError
 from modelgraph.io.cases import find_cases, read_case_list, read_exclusions
@@ -38,6 +39,11 @@ ONE_CASE = [
     ("a.csv", "label,x,y\nlung,1.5,2\nlung,3,1204.25\nlung,5,6\n"),
     ("a.csv", "structure,index,x,y\nb,1,3,1204.25\nb,0,1.5,2\na,0,5,6\n"),
     ("a.tsv", "Y [px]\tX [px]\n2\t1.5\n1204.25\t3\n6\t5\n"),
+    ("a.csv", "0,1\n1.5,2\n3,1204.25\n5,6\n"),
+    ("a.csv", ",0,1\n0,1.5,2\n1,3,1204.25\n2,5,6\n"),
+    ("a.csv", '"","V1","V2"\n"1",1.5,2\n"2",3,1204.25\n"3",5,6\n'),
+    ("a.csv", "x,y,x_norm,y_norm\n1.5,2,0,0\n3,1204.25,0,1\n5,6,1,0\n"),
+    ("a.pts", "Version 1.0\n3\nS000  1.5  2\nS001  3  1204.25\nS002  5  6\n"),
     ("a.ljson", {"version": 3, "groups": {"LJSON": {"landmarks": {"points": [p[::-1] for p in POINTS]}}, "eyes": {}}}),
     ("a.ljson", {"version": 2, "landmarks": {"points": [p[::-1] for p in POINTS]}}),
     ("a.json", {"shapes": [shape("r", "rectangle", [0, 0], [9, 9]), shape("p", "polygon", *POINTS)]}),
@@ -81,6 +87,8 @@ def test_tables_as_people_save_them(file, text):
         ("case,x,y,x\na,1,2,3\n", "more than one column for an axis"),
         ("case,x0,y0,x1,y1\na,1,2,3,4\na,1,2,3,4\n", ':3: case "a" has a second row'),
         ("a,1,2,3,4,5,6\nb,1,2,3,4,5,7\n", "may be 2D or 3D points. Add a header"),
+        ("case,x (cm),y (cm)\na,1,2\n", "its coordinates are in cm"),
+        ("1.5,2,3,4,5,6,7\n2.5,2,3,4,5,6,7\n", "no column names the cases"),
         ("x,y\n1,2\n", 'has no column "case"'),
         ("", "holds no landmarks"),
     ],
@@ -118,6 +126,49 @@ def test_slicer_files_come_out_in_ras(file, system, sign):
     ):
         marks = read_landmarks(path)
         assert (marks.points.tolist(), marks.names, marks.units) == ([[1, 2, 3]], ("nasion",), "mm")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.fcsv", "# CoordinateSystem = LPS\n1,-1,-2,3,0,0,0,1,0,1,0,b,,,2,0\n2,7,8,9,0,0,0,1,1,1,0,a,,,3,0\n"),
+        ("a.csv", "label,l,p,s,defined,selected,visible\nb,-1,-2,3,1,1,0\na,0,0,0,0,1,1\n"),
+        ("a.tsv", "label\tr\ta\ts\tdefined\nb\t1\t2\t3\t1\na\t0\t0\t0\t0\n"),
+        (
+            "a.pp",
+            '<!DOCTYPE PickedPoints><PickedPoints><point name="b" active="1" z="3" x="1" y="2"/>'
+            '<point name="a" active="0" x="0" y="0" z="0"/></PickedPoints>',
+        ),
+    ],
+    ids=range(4),
+)
+def test_points_that_a_3d_tool_has_not_placed_are_missing(file, name, text):
+    marks = read_landmarks(file(name, text))
+    np.testing.assert_array_equal(marks.points, [[1, 2, 3], [NAN] * 3])
+    assert (marks.names, marks.units) == (("b", "a"), "mm")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.nts", "1 2 3\n4 5 6\n"),
+        ("a.pts", "point\n2\n1 2\n3 4\n"),
+        ("a.txt", "<shapes type=list>\n\t<landmarks nrow=2>\n\t\ta\t1\t2\n\t\tb\t3\t4\n</shapes>"),
+        ("a.json", '[{"id": "a", "coordinates": [1, 2, 3]}]'),
+        ("a.xml", "<annotation><object/></annotation>"),
+    ],
+    ids=range(5),
+)
+def test_another_format_is_told_so_with_the_list(file, name, text):
+    with pytest.raises(InputError, match=f"{name}.*format is not supported.*PTS, TPS"):
+        read_landmarks(file(name, text))
+
+
+def test_a_set_of_imagej_selections(tmp_path):
+    rois = [ImagejRoi.frompoints(points, name=name) for name, points in (("tip", [[7, 8]]), ("edge", POINTS))]
+    roiwrite(tmp_path / "RoiSet.zip", rois)
+    marks = read_landmarks(tmp_path / "RoiSet.zip")
+    assert (marks.points.tolist(), marks.curves) == ([[7, 8], *POINTS], (("edge", 1, 4),))
 
 
 def test_coco_hides_unlabelled_points_and_keeps_two_people_apart(file):
@@ -165,9 +216,15 @@ def test_what_is_written_reads_back(tmp_path):
         ("a.pts", "n_points: 2\n{\n1 2\n3 x\n}", ':4: expected 2 numbers, but found "3 x"'),
         ("a.tps", "LM=2\n1 2\nID=a", ":1: this specimen has 1 points, but says that it has 2"),
         ("a.json", "[" * 100_000, "cannot be read as landmarks"),
-        ("a.xlsx", "PK", "Save its sheet as CSV"),
+        ("a.xlsx", "PK", "cannot be read as a table"),
+        ("a.csv", "0,1\n12,13\n14,15\n", "may be a point, or the header that pandas writes"),
+        ("a.txt", "0 0.5 0.5 0.2 0.2\n", "YOLO with boxes or polygons"),
+        ("a.txt", "0 0.5 0.1 0.9 0.1 0.9 0.9 0.1 0.9 0.1 0.5\n", "YOLO with boxes or polygons"),
+        ("a.txt", "0 0.5 0.5 1 1 0.1 0.2 2\n0 0.5 0.5 1 1 0.3 0.2 2\n", "two objects of one class"),
+        ("a.txt", "3\n1 2\n3 4\n", "has 2 rows, but starts with the count 3"),
+        ("a.xml", "<annotations><track/></annotations>", "CVAT for images"),
     ],
-    ids=range(6),
+    ids=range(12),
 )
 def test_a_broken_file_is_named_with_its_cause(file, name, text, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
@@ -208,6 +265,8 @@ def test_exclusions(file, text):
 def test_pins(file):
     text = "Case;Source;Landmark;X;Y;Z\n001;;3;1,5;2;\n001;ct;sella;1;2;3\n"
     assert read_pins(file("pins.csv", text)) == {"001": {3: (1.5, 2), ("ct", "sella"): (1, 2, 3)}}
+    assert read_pins(file("pins.csv", "case,landmark,x,y\n")) == {}
+    assert list(read_pins(file("pins.csv", text + "Average;ct;3;1;2;3"))) == ["001", "Average"]
     with pytest.raises(InputError, match=r":4: landmark 3 .* is pinned twice"):
         read_pins(file("pins.csv", text + "001;;3;9;9;"))
 
@@ -217,6 +276,9 @@ def test_patterns_pass_over_hidden_files_and_take_any_extension(file, tmp_path):
         file(name, "x")
     assert list(find_cases(f"{tmp_path}/{{case}}.png")) == ["a", "b.1"]
     assert list(find_cases(f"{tmp_path}/{{case}}.*")) == ["a", "b.1", "c"]
+    (tmp_path / "d").mkdir()
+    file("d/d1.png", "x")
+    assert list(find_cases(f"{tmp_path}/{{case}}/{{case}}1.png")) == ["d"]
     file("c.png", "x")
     with pytest.raises(InputError, match=r'case "c": both .*c\.jpg and .*c\.png'):
         find_cases(f"{tmp_path}/{{case}}.*")

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,19 @@ def test_a_face_beyond_the_vertices_is_refused(tmp_path):
     (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 4\n")
     with pytest.raises(InputError, match="not among its 3"):
         read_mesh(tmp_path / "a.obj")
+
+
+@pytest.mark.parametrize("order", ["<", ">", "text"])
+def test_ply_with_triangles_and_quadrilaterals(tmp_path, order):
+    points, rings = np.random.default_rng(0).random((5, 3)).astype("f4"), [[1, 4, 2], [0, 1, 2, 3]]
+    kind = {"<": "binary_little_endian", ">": "binary_big_endian", "text": "ascii"}[order]
+    header = f"ply\nformat {kind} 1.0\nelement vertex 5\nproperty float x\nproperty float y\nproperty float z\n"
+    header += "element face 2\nproperty list uint8 int vertex_indices\nproperty uchar red\nend_header\n"
+    rows = [("3f", *point) for point in points.tolist()] + [(f"B{len(r)}iB", len(r), *r, 9) for r in rings]
+    if order == "text":
+        body = "".join(" ".join(map(str, row[1:])) + "\n" for row in rows).encode()
+    else:
+        body = b"".join(struct.pack(order + row[0], *row[1:]) for row in rows)
+    (tmp_path / "a.ply").write_bytes(header.encode() + body)
+    found, faces = read_mesh(tmp_path / "a.ply")
+    assert (found.tolist(), faces.tolist()) == (points.tolist(), [[1, 4, 2], [0, 1, 2], [0, 2, 3]])

@@ -17,7 +17,7 @@ def command(
     ] = None,
 ) -> None:
     """Bring loose meshes, in any pose and with any vertices, into point correspondence."""
-    from modelgraph.io.meshes import read_mesh, write_mesh
+    from modelgraph.io.meshes import read_mesh, stated_space, write_mesh
 
     files = _by_name(meshes, output)
     import numpy as np
@@ -43,7 +43,7 @@ def command(
         )
     fits, rows = correspond(surfaces, turns, points), []
     for name, surface, fit in zip(files, surfaces, fits, strict=True):
-        write_mesh(output / name, fit.points, fit.cells)
+        write_mesh(output / name, fit.points, fit.cells, bool(stated_space(files[name])))
         misses = fit.nearest(surface.samples(4 * points)[0]).distances
         rows.append([name, f"{misses.mean():.3g}", f"{misses.max():.3g}"])
     print_table(["mesh", "mean distance", "greatest"], rows)

@@ -21,4 +21,7 @@ def command(
     proposal = propose(folder, output.parent)
     with replacing(output) as draft:
         draft.write_text(proposal.text, "utf-8")
-    tell(f"Found {proposal.summary}.\nWrote {output}. Next: modelgraph check {output}")
+    tell(f"Found {proposal.summary}.")
+    for note in proposal.notes:
+        tell(note)
+    tell(f"Wrote {output}. Next: modelgraph check {output}")

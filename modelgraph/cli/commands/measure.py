@@ -12,9 +12,10 @@ from modelgraph.errors import InputError
 def command(
     graph_file: Annotated[Path, Argument(metavar="GRAPH", help="A YAML graph, or with --landmarks a trained model.")],
     landmarks: Annotated[
-        Path | None, Option("--landmarks", metavar="FILE", help="A landmarks.csv, in place of the graph's labels.")
+        Path | None, Option("--landmarks", metavar="FILE", help="A fit's or other landmarks, in place of the graph's.")
     ] = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="In place of stdout.")] = None,
+    sums: Annotated[bool, Option("--sums", help="Each subject's totals, in place of the cases.")] = False,
     cases: Cases = None,
     root: Root = None,
     settings: Set = None,
@@ -38,8 +39,8 @@ def command(
     if all(name.startswith("_") for name in graph.measures):
         raise InputError(f"{graph_file}: has no measures. Add some under `measures`, or by --set measures.NAME=….")
     measured = measure_table(given, landmarks, names) if landmarks else measure_labels(graph, names)
-    rows = list(measured.rows())
+    header, *rows = measured.sums() if sums else measured.table()
     if output:
-        write_table(output, measured.header, rows)
+        write_table(output, header, rows)
     else:
-        sys.stdout.write(csv_text([measured.header, *rows]).replace("\r\n", "\n"))
+        sys.stdout.write(csv_text([header, *rows]).replace("\r\n", "\n"))

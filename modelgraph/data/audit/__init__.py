@@ -1,25 +1,31 @@
 """Finding what ruins a training silently. Sure faults are errors, and doubtful ones warnings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from modelgraph.data.audit.findings import Finding, listing
-from modelgraph.data.audit.images import duplicates, mismatched, misread, outside
+from modelgraph.data.audit.conventions import misread, other_space, stand_ins, with_stand_ins
+from modelgraph.data.audit.findings import Finding
+from modelgraph.data.audit.images import duplicates, mismatched, outside
 from modelgraph.data.audit.shapes import odd_shapes
 from modelgraph.data.dataset import Dataset, anatomy_of, subjects_of
+from modelgraph.data.labels import Labels
+from modelgraph.data.wording import listing
 from modelgraph.errors import InputError
 from modelgraph.io.image import transformed
 from modelgraph.spec import Graph
 
 
-def audit(graph: Graph, dataset: Dataset) -> tuple[list[str], list[str]]:
-    """The errors and the warnings."""
+def audit(graph: Graph, dataset: Dataset, labels: Mapping[str, Labels]) -> tuple[list[str], list[str]]:
+    """The errors and the warnings. `labels` has each source's landmarks as its files gave them."""
     errors: list[str] = []
     warnings: list[str] = []
     for name in dataset.sources:
         try:
-            findings = list(_findings(graph, dataset, name))
+            findings = with_stand_ins(list(_findings(graph, dataset, labels[name])), stand_ins(labels[name].cases))
+            findings += other_space(
+                labels[name], [labels[n] for n in labels if graph.frame_of(n) == graph.frame_of(name)]
+            )
         except InputError as error:
             errors += error.faults
             continue
@@ -28,8 +34,8 @@ def audit(graph: Graph, dataset: Dataset) -> tuple[list[str], list[str]]:
     return errors, warnings
 
 
-def _findings(graph: Graph, dataset: Dataset, name: str) -> Iterator[Finding]:
-    data = dataset.sources[name]
+def _findings(graph: Graph, dataset: Dataset, labels: Labels) -> Iterator[Finding]:
+    name, data = labels.name, dataset.sources[labels.name]
     subjects = dict(zip(data.cases, subjects_of(graph, list(data.cases)), strict=True))
     images = {case: one.image for case, one in data.cases.items() if one.image}
     yield from duplicates(images, subjects)
@@ -49,7 +55,7 @@ def _findings(graph: Graph, dataset: Dataset, name: str) -> Iterator[Finding]:
             shapes[case][indices[key]] = np.nan
     shapes = {case: points for case, points in shapes.items() if not np.isnan(points).all()}
     pixels = {case: transformed(images[case].to_index, p) for case, p in shapes.items() if images}
-    found = list(misread(images, pixels))
+    found = list(misread(labels.source, {case: labels.cases[case] for case in shapes}, images))
     if not any(finding.sure for finding in found):
         found += outside(images, pixels)
     found += odd_shapes(shapes, images)

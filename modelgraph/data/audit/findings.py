@@ -1,9 +1,9 @@
 """What an audit finds, and how it is told."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-LISTED = 12
+from modelgraph.data.wording import listing
 
 
 @dataclass(frozen=True)
@@ -12,11 +12,6 @@ class Finding:
     """None for the whole source."""
     text: str
     sure: bool = False
-
-
-def listing(items: Iterable[object]) -> str:
-    names = list(map(str, items))
-    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED} more" if len(names) > LISTED else "")
 
 
 def landmarks(indices: Sequence[object]) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.data.audit.findings import Finding, landmarks, listing
+from modelgraph.data.audit.findings import Finding, landmarks
+from modelgraph.data.wording import listing
 from modelgraph.io.image import Image
 
 MOST_POINTS, MOST_CASES = 400, 50  # more are thinned: always, and for finding the usual shape
@@ -153,10 +154,7 @@ class _Population:
         if deviation > UNRELATED_DEVIATION and 2 * (oddness > OUTLYING_POINT / 2).sum() > len(oddness) >= 8:
             return Finding(case, "has no shape in common with the others: its points are not in their order.", True)
         if 0 < len(far := np.flatnonzero(oddness > OUTLYING_POINT)) < len(oddness) / 4:
-            hint = " Write NA for a landmark that is missing." * bool((np.abs(self.shapes[row, far]) <= 1).all())
-            return Finding(
-                case, f"is an outlier: {landmarks(self.indices[far].tolist())} far from the usual place.{hint}"
-            )
+            return Finding(case, f"is an outlier: {landmarks(self.indices[far].tolist())} far from the usual place.")
         return Finding(
             case, f"its shape is an outlier, {deviation / self.usual:.0f} times as far from the mean as usual."
         )

@@ -1,87 +1,134 @@
-"""Landmark files of every kind, told apart by their names and content."""
+"""Landmark files of every kind, told apart by their names and content.
 
-import json
+A format is a function of a `LandmarkFile` that gives its points as they are written, or None if the file is not of
+its kind. `marks` has the rules on names and order, and `data.coordinates` those on units and axes.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from modelgraph.errors import InputError
-from modelgraph.io.landmarks.annotations import read_coco, read_labelme, read_ljson
-from modelgraph.io.landmarks.arrays import read_arrays
-from modelgraph.io.landmarks.marks import Landmarks
-from modelgraph.io.landmarks.pts import coordinates, is_pts, read_pts, write_pts
-from modelgraph.io.landmarks.slicer import read_fcsv, read_markups, write_slicer
-from modelgraph.io.landmarks.tables import read_tabled
-from modelgraph.io.landmarks.tps import read_tps
-from modelgraph.io.meshes import MESH_SUFFIXES, read_mesh
-from modelgraph.io.text import read_text, reading
-
-__all__ = ["LANDMARK_SUFFIXES", "Landmarks", "read_landmark_table", "read_landmarks", "write_pts", "write_slicer"]
-
-LANDMARK_SUFFIXES = (
-    *(".pts", ".csv", ".tsv", ".txt", ".tps", ".fcsv", ".mrk.json", ".json", ".ljson", ".particles", ".npy", ".npz"),
-    *MESH_SUFFIXES,
+from modelgraph.io.landmarks import (
+    arrays,
+    coco,
+    cvat,
+    dlib,
+    imagej,
+    label_studio,
+    labelme,
+    ljson,
+    meshlab,
+    morphologika,
+    pts,
+    slicer,
+    tps,
+    yolo,
 )
+from modelgraph.io.landmarks.files import LandmarkFile
+from modelgraph.io.landmarks.marks import Cases, Landmarks
+from modelgraph.io.landmarks.pts import write_pts
+from modelgraph.io.landmarks.slicer import write_slicer
+from modelgraph.io.landmarks.tables import plain, results, trackers
+from modelgraph.io.meshes import MESH_SUFFIXES, read_mesh, stated_space
+from modelgraph.io.table import NotATable
+from modelgraph.io.text import reading
+from modelgraph.io.workbooks import WORKBOOK_SUFFIXES
+
+__all__ = [
+    "LANDMARK_SUFFIXES",
+    "SUPPORTED",
+    "LandmarkFile",
+    "Landmarks",
+    "read_cases",
+    "read_landmark_table",
+    "read_landmarks",
+    "write_pts",
+    "write_slicer",
+]
+
+
+class Format(NamedTuple):
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[LandmarkFile], Landmarks | Cases | None]
+
+
+def _read_mesh(file: LandmarkFile) -> Landmarks:
+    points, faces = read_mesh(file.path)
+    return Landmarks(points, "mm", faces, axes="ras" if stated_space(file.path) else "image")
+
+
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".xyz", *WORKBOOK_SUFFIXES)
+FORMATS = (  # in the order in which they are tried
+    Format("PTS", (".pts", ".txt"), pts.read_pts),
+    Format("TPS", (".tps", ".txt"), tps.read_tps),
+    Format("Morphologika", (".txt",), morphologika.read_morphologika),
+    Format("YOLO pose", (".txt",), yolo.read_yolo),
+    Format("ISBI text", (".txt", ".pts"), plain.read_list),
+    Format("Slicer", (".mrk.json", ".json"), slicer.read_markups),
+    Format("Slicer", (".fcsv",), slicer.read_fcsv),
+    Format("Slicer", _TABLES, slicer.read_control_points),
+    Format("DeepLabCut CSV", _TABLES, trackers.read_deeplabcut),
+    Format("SLEAP CSV", _TABLES, trackers.read_sleap),
+    Format("ImageJ results", _TABLES, imagej.read_results),
+    Format("tables (CSV, text, Excel)", _TABLES, results.read_results),
+    Format("tables (CSV, text, Excel)", (*_TABLES, ".pts"), plain.read_plain),
+    Format("ImageJ .roi", (".roi", ".zip"), imagej.read_rois),
+    Format("LabelMe", (".json",), labelme.read_labelme),
+    Format("COCO keypoints", (".json",), coco.read_coco),
+    Format("Label Studio JSON", (".json",), label_studio.read_label_studio),
+    Format("LJSON", (".ljson", ".json"), ljson.read_ljson),
+    Format("CVAT XML", (".xml",), cvat.read_cvat),
+    Format("dlib XML", (".xml",), dlib.read_dlib),
+    Format("MeshLab .pp", (".pp",), meshlab.read_picked_points),
+    Format("ShapeWorks .particles", (".particles",), pts.read_particles),
+    Format("NumPy", (".npy", ".npz"), arrays.read_arrays),
+    Format("meshes (PLY, STL, OBJ, VTK)", MESH_SUFFIXES, _read_mesh),
+)
+LANDMARK_SUFFIXES = tuple(dict.fromkeys(suffix for one in FORMATS for suffix in one.suffixes))
+SUPPORTED = f"The formats that are read: {', '.join(dict.fromkeys(one.title for one in FORMATS))}."
 
 
 def read_landmarks(path: Path, dimension: int | None = None) -> Landmarks:
     """One case's landmarks. `dimension` settles what a table with no header leaves open."""
-    with reading(path, "landmarks"):
-        found = _read(path, False, None, dimension)
-    if isinstance(found, dict):
-        if len(found) != 1:
-            raise InputError(f"{path}: holds {len(found)} cases, not one. Name such a file with no {{case}}.")
-        found = next(iter(found.values()))
-    return _sound(path, found)
-
-
-def read_landmark_table(path: Path, source: str | None = None, dimension: int | None = None) -> dict[str, Landmarks]:
-    """Every case's landmarks, from one file. `source` picks the rows where a column names several."""
-    with reading(path, "landmarks"):
-        found = _read(path, True, source, dimension)
-    if not isinstance(found, dict):
-        raise InputError(f"{path}: holds one case. For a file for each case, put {{case}} in the pattern.")
-    if not found:
+    if not (found := read_cases(LandmarkFile(path, False, None, dimension))):
         raise InputError(f"{path}: holds no landmarks.")
-    return {case: _sound(f'{path}: case "{case}"', marks) for case, marks in found.items()}
+    return next(iter(found.values()))
 
 
-def _sound(where: object, marks: Landmarks) -> Landmarks:
-    if not marks.points.size:
-        raise InputError(f"{where}: holds no landmarks.")
-    if marks.points.shape[1:] not in ((2,), (3,)):
-        raise InputError(f"{where}: expected rows of 2 or 3 coordinates, but the shape is {marks.points.shape}.")
-    return marks
+def read_landmark_table(path: Path, source: str | None = None, dimension: int | None = None) -> Cases:
+    """Every case's landmarks, from one file. `source` picks the rows where a column names several."""
+    if not (found := read_cases(LandmarkFile(path, True, source, dimension))):
+        raise InputError(f"{path}: holds no landmarks.")
+    return found
 
 
-def _read(path: Path, many: bool, source: str | None, dimension: int | None) -> Landmarks | dict[str, Landmarks]:
-    suffix = path.suffix.lower()
-    if suffix in MESH_SUFFIXES:
-        points, faces = read_mesh(path)
-        return Landmarks(points, "mm", faces)
-    if suffix in (".npy", ".npz"):
-        return read_arrays(path)
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise InputError(f'{path}: is a workbook. Save its sheet as CSV (in Excel, "CSV UTF-8").')
-    text = read_text(path)
-    if suffix in (".json", ".ljson"):
-        return _json(path, json.loads(text))
-    if suffix == ".tps":
-        return read_tps(path, text)
-    if suffix == ".fcsv":
-        return read_fcsv(path, text)
-    if suffix == ".particles":
-        return Landmarks(coordinates(path, [row for row in enumerate(text.splitlines(), 1) if row[1].strip()]), "mm")
-    return read_pts(path, text) if is_pts(text) else read_tabled(path, text, many, source, dimension)
+def read_cases(file: LandmarkFile) -> Cases:
+    """Without the cases on which nothing is marked yet. A file for one case need not name it."""
+    with reading(file.path, "landmarks"):
+        found = _read(file)
+    if isinstance(found, Landmarks):
+        if file.many:
+            raise InputError(f"{file.path}: holds one case. For a file for each case, put {{case}} in the pattern.")
+        found = {"": found}
+    found = {case: marks for case, marks in found.items() if marks.points.size}
+    if not file.many and len(found) > 1:
+        raise InputError(f"{file.path}: holds {len(found)} cases, not one. Name such a file with no {{case}}.")
+    for case, marks in found.items():
+        if (shape := marks.points.shape)[1:] not in ((2,), (3,)):
+            where = f'{file.path}: case "{case}"' if file.many else file.path
+            raise InputError(f"{where}: expected rows of 2 or 3 coordinates, but the shape is {shape}.")
+    return found
 
 
-def _json(path: Path, document: Any) -> Landmarks | dict[str, Landmarks]:
-    match document:
-        case {"markups": _}:
-            return read_markups(path, document)
-        case {"shapes": _}:
-            return read_labelme(document)
-        case {"annotations": _, "images": _}:
-            return read_coco(document)
-        case {"groups": _} | {"landmarks": {"points": _}}:
-            return read_ljson(path, document)
-    raise InputError(f"{path}: is JSON, but not Slicer markups, LJSON, LabelMe or COCO keypoints.")
+def _read(file: LandmarkFile) -> Landmarks | Cases:
+    name = file.path.name.lower()
+    try:
+        for one in FORMATS:
+            if name.endswith(one.suffixes) and (found := one.read(file)) is not None:
+                return found
+    except NotATable as error:
+        raise InputError(f"{error} If it is no table, its format is not supported. {SUPPORTED}") from error
+    file.path.stat()
+    raise InputError(f"{file.path}: its format is not supported. {SUPPORTED}")

@@ -1,22 +1,22 @@
 """Landmarks in NumPy's .npy and .npz files."""
 
 import zipfile
-from pathlib import Path
 
 import numpy as np
 
 from modelgraph.errors import InputError
-from modelgraph.io.landmarks.marks import Landmarks
+from modelgraph.io.landmarks.files import LandmarkFile
+from modelgraph.io.landmarks.marks import Cases, Landmarks
 from modelgraph.io.npy import read_npy
 from modelgraph.io.text import MAX_TEXT_BYTES
 
 
-def read_arrays(path: Path) -> Landmarks | dict[str, Landmarks]:
+def read_arrays(file: LandmarkFile) -> Landmarks | Cases:
     """One array of points, or of cases named from 0, or a .npz with an array for each case."""
-    arrays = {}
+    path, arrays = file.path, {}
     if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            arrays[""] = read_npy(file, path.stat().st_size)
+        with path.open("rb") as opened:
+            arrays[""] = read_npy(opened, path.stat().st_size)
     else:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:

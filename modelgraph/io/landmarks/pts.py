@@ -8,16 +8,18 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
+from modelgraph.io.landmarks.files import LandmarkFile
 from modelgraph.io.landmarks.marks import Landmarks
 from modelgraph.io.table import number
 
-
-def is_pts(text: str) -> bool:
-    return bool(re.search(r"(?i)(^|[\r\n])[ \t]*(\{|n_points\s*:)", text[:2000]))
+_START = re.compile(r'(?i)(^|[\r\n])[ \t]*(\{(?!\s*")|n_points\s*:)')
 
 
-def read_pts(path: Path, text: str) -> Landmarks:
-    head, _, rest = text.partition("{")
+def read_pts(file: LandmarkFile) -> Landmarks | None:
+    path, top = file.path, file.text[:2000]
+    if not ("{" in top or ":" in top) or not _START.search(top):
+        return None
+    head, _, rest = file.text.partition("{")
     body, closed, _ = rest.partition("}")
     if not closed:
         raise InputError(f"{path}: is cut short: its points do not end with }}.")
@@ -26,6 +28,14 @@ def read_pts(path: Path, text: str) -> Landmarks:
     if (stated := re.search(r"(?i)n_points\s*:\s*(\d+)", head)) and int(stated[1]) != len(points):
         raise InputError(f"{path}: has {len(points)} landmarks, but says n_points: {stated[1]}.")
     return Landmarks(points)
+
+
+def read_particles(file: LandmarkFile) -> Landmarks:
+    """ShapeWorks writes the same rows, with nothing round them."""
+    rows = [(line, row) for line, row in enumerate(file.text.splitlines(), 1) if row.strip()]
+    if not rows:
+        raise InputError(f"{file.path}: holds no landmarks.")
+    return Landmarks(coordinates(file.path, rows), "mm")
 
 
 def coordinates(path: Path, rows: list[tuple[int, str]]) -> Array:

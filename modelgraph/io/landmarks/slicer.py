@@ -1,4 +1,4 @@
-"""3D Slicer's markups, .fcsv and .mrk.json, which are in RAS or LPS and say which."""
+"""3D Slicer's markups, as .fcsv, .mrk.json or a table, which are in RAS or LPS and say which."""
 
 import csv
 import json
@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,18 +13,21 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
 from modelgraph.io.image import Image
-from modelgraph.io.landmarks.marks import Landmarks, named
+from modelgraph.io.landmarks.files import LandmarkFile
+from modelgraph.io.landmarks.marks import LPS, Curve, Landmarks, named
+from modelgraph.io.landmarks.tables.columns import SLICER_AXES, is_long
 
-LPS = np.array([-1.0, -1.0, 1.0])
-"""Times this, RAS is LPS and LPS is RAS."""
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
-_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
+_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+_UNPLACED = ("0", "1", "3")  # position statuses: undefined, being placed, skipped
 
 
-def read_fcsv(path: Path, text: str) -> Landmarks:
+def read_fcsv(file: LandmarkFile) -> Landmarks:
+    """From version 5, the position status follows the columns that the header names."""
+    path, text = file.path, file.text
     # Some versions leave a carriage return inside each row.
     lines = [line.strip() for line in (text.replace("\r", "") if "\n" in text else text).splitlines()]
     notes = {m[1].lower(): m[2].strip(' ,"') for line in lines if (m := re.match(r'"?#\s*(\w+)\s*=(.*)', line))}
@@ -33,18 +35,35 @@ def read_fcsv(path: Path, text: str) -> Landmarks:
     points, labels = [], []
     for place, line in enumerate(lines, 1):
         if line.strip(",") and not line.startswith(("#", '"#')):
-            row = dict(zip(columns, next(csv.reader([line])), strict=False))
+            row = dict(zip([*columns, "status"], next(csv.reader([line])), strict=False))
             try:
-                points.append([float(row[axis].strip() or "nan") for axis in "xyz"])
+                point = [float(row[axis].strip() or "nan") for axis in "xyz"]
             except (KeyError, ValueError) as error:
                 raise InputError(f"{path}:{place}: expected an id and three numbers, with commas between.") from error
+            points.append([np.nan] * 3 if row.get("status", "").strip() in _UNPLACED else point)
             labels.append(row.get("label", "").strip())
     return _landmarks(np.reshape(points, (-1, 3)) * _to_ras(path, notes.get("coordinatesystem", "RAS")), labels)
 
 
-def read_markups(path: Path, document: dict[str, Any]) -> Landmarks:
-    points, labels = [], []
-    for markup in document["markups"]:
+def read_control_points(file: LandmarkFile) -> Landmarks | None:
+    """The table of the Markups module. Its column `visible` is about the display; `defined` says what is placed."""
+    table = file.table
+    axes = next((axes for axes in SLICER_AXES if set(axes) <= set(table.header)), None)
+    if axes is None or is_long(table.header):
+        return None
+    points = table.numbers([table.header.index(axis) for axis in axes]) * _to_ras(file.path, axes)
+    points[[text.lower() in ("0", "false") for text in table.texts(table.column("defined"))]] = np.nan
+    return _landmarks(points, table.texts(table.column("label")))
+
+
+def read_markups(file: LandmarkFile) -> Landmarks | None:
+    if not isinstance(file.json, dict) or "markups" not in file.json:
+        return None
+    path, points, labels, curves = file.path, list[Array](), [], list[Curve]()
+    for markup in file.json["markups"]:
+        if markup.get("type") in ("Curve", "ClosedCurve"):
+            name = markup.get("name") or f"curve {len(curves) + 1}"
+            curves.append(Curve(name, len(points), len(points) + len(markup.get("controlPoints", ()))))
         units = markup.get("coordinateUnits", "mm")
         size = {"mm": 1, "um": 1e-3}.get(units if isinstance(units, str) else units[0])
         if size is None:
@@ -54,7 +73,8 @@ def read_markups(path: Path, document: dict[str, Any]) -> Landmarks:
             placed = point.get("positionStatus", "defined") == "defined" and point.get("position")
             points.append(size * signs * np.array(placed or [np.nan] * 3, float))
             labels.append(str(point.get("label", "")).strip())
-    return _landmarks(np.array(points), labels)
+    found = _landmarks(np.array(points), labels)
+    return replace(found, curves=tuple(curves)) if found.names in ((), tuple(labels)) else found
 
 
 def _to_ras(path: Path, system: str) -> Array:
@@ -66,7 +86,7 @@ def _to_ras(path: Path, system: str) -> Array:
 def _landmarks(points: Array, labels: list[str]) -> Landmarks:
     """Labels such as F-7 count the clicks, and say nothing of which landmark it is."""
     automatic = all(re.fullmatch(r".*-\d+", label) for label in labels)
-    return replace(named(points, [""] if automatic else labels, "mm"), axes="slicer")
+    return named(points, [] if automatic else labels, "mm", axes="slicer")
 
 
 def _plane(image: Image | None) -> Array:

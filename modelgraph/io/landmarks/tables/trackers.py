@@ -1,0 +1,37 @@
+"""The CSV of the pose trackers DeepLabCut and SLEAP, which have a row for each frame."""
+
+from dataclasses import replace
+
+from modelgraph.io.landmarks.files import LandmarkFile
+from modelgraph.io.landmarks.marks import Cases, by_image
+from modelgraph.io.landmarks.tables.columns import is_long
+from modelgraph.io.landmarks.tables.layouts import wide_rows
+from modelgraph.io.table import heading
+
+
+def read_deeplabcut(file: LandmarkFile) -> Cases | None:
+    """Rows of scorer, perhaps individuals, bodyparts and coords. An image's path is in one column, or in three."""
+    table = file.table
+    above = {heading(row[0]): row for row in table.above if row}
+    if "bodyparts" not in above or "x" not in table.header or not table.rows:
+        return None
+    first, parts = table.header.index("x"), above["bodyparts"]
+    if len(set(above.get("individuals", ())[first : table.width])) > 1:
+        parts = [f"{individual} {part}" for individual, part in zip(above["individuals"], parts, strict=False)]
+    # Numbered, as a body part may have any name.
+    names = tuple(dict.fromkeys(part.strip() for part in parts[first : table.width]))
+    header = [
+        f"{axis}{names.index(part.strip())}" for axis, part in zip(table.header[first:], parts[first:], strict=False)
+    ]
+    rows = wide_rows(replace(table, header=[""] * first + header))
+    paths = ("/".join(cell.strip() for cell in row[:first]) for row in table.rows)
+    return by_image((path, replace(marks, names=names, units="px")) for path, marks in zip(paths, rows, strict=True))
+
+
+def read_sleap(file: LandmarkFile) -> Cases | None:
+    """A case is a frame's number. The tracks of one frame are several sets of landmarks."""
+    table = file.table
+    if not {"track", "frame_idx"} <= set(table.header) or is_long(table.header) or not table.rows:
+        return None
+    frames = table.filled(table.column("frame_idx"), "frame")
+    return by_image((frame, replace(marks, units="px")) for frame, marks in zip(frames, wide_rows(table), strict=True))
