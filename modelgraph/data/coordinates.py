@@ -7,9 +7,9 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
+from modelgraph.io.geometry import pixels_at
 from modelgraph.io.image import Image, transformed
 from modelgraph.io.landmarks.marks import LPS, Cases, Landmarks
-from modelgraph.io.landmarks.slicer import on_picture
 from modelgraph.model.inputs import Row, is_mirrored, own_spacing
 from modelgraph.spec import Source
 
@@ -95,9 +95,8 @@ def in_world(source: Source, marks: Landmarks, image: Image | None, mirrored: bo
     units, origin = units_of(source, marks), 0 if marks.axes == "fit" else source.origin
     if image is not None and points.shape[1] != image.dimension:
         if image.dimension == 2 and marks.axes == "slicer":
-            if image.plane is not None or source.units != "mm":
-                units, origin = "px", 0
-            points = on_picture(points, image)
+            calibrated = source.units == "mm" and image.spacing_from in ("graph", "covariates")
+            points, units, origin = pixels_at(image, points, calibrated), "px", 0
         elif image.dimension == 3 or np.nanmax(points[:, 2]) - np.nanmin(points[:, 2]) > 1e-3:
             raise InputError(f"its image is {image.dimension}D, but its landmarks are {points.shape[1]}D.")
         points, backwards = points[:, :2], backwards[:2]

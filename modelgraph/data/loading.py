@@ -22,12 +22,13 @@ def load_dataset(
     images: Any = None,
     landmarks: Any = None,
     exclude: Exclusions | None = None,
+    masks: Any = None,
 ) -> Dataset:
     """Sure faults are refused, and doubtful ones logged as warnings.
 
-    `images` and `landmarks` stand in for the files: a sequence or `{case: …}`, or `{source: one of these}`.
+    `images`, `landmarks` and `masks` stand in for the files: a sequence or `{case: …}`, or `{source: one of these}`.
     """
-    dataset, faults, warnings = examine(graph, cases, images, landmarks, exclude)
+    dataset, faults, warnings = examine(graph, cases, images, landmarks, exclude, masks)
     for warning in warnings:
         logging.getLogger("modelgraph").warning("warning: %s", warning)
     refuse(faults)
@@ -40,15 +41,16 @@ def examine(
     images: Any = None,
     landmarks: Any = None,
     exclude: Exclusions | None = None,
+    masks: Any = None,
 ) -> tuple[Dataset, list[str], list[str]]:
     """The cases that could be read, the faults, and the warnings."""
     used = {graph.source_of(node) for node in graph.generic.values()}
-    given_images, given_landmarks = _by_source(graph, images), _by_source(graph, landmarks)
+    given = [_by_source(graph, one) for one in (images, landmarks, masks)]
     faults: list[str] = []
     readers = []
     for name in filter(used.__contains__, graph.sources):
         try:
-            readers.append(SourceReader(graph, name, given_images.get(name), given_landmarks.get(name)))
+            readers.append(SourceReader(graph, name, *(one.get(name) for one in given)))
         except InputError as error:
             faults += error.faults
     if faults:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.data.dataset import Dataset, Labelled, SourceData
-from modelgraph.errors import InputError, refuse
+from modelgraph.data.dataset import Dataset, SourceData
+from modelgraph.data.mask_files import masks_of
+from modelgraph.errors import refuse
 from modelgraph.io.cache import Cache, digest
 from modelgraph.io.image import Image
 from modelgraph.parallel.threads import thread_map
@@ -23,7 +24,7 @@ from modelgraph.shape.correspondence.templates import (
     template_cases,
     typical,
 )
-from modelgraph.shape.rasterising import dice, enclosed, labelled
+from modelgraph.shape.rasterising import dice, enclosed, region_of
 from modelgraph.shape.surfaces import Surface
 from modelgraph.spec import Graph
 
@@ -45,30 +46,10 @@ def with_points(graph: Graph, dataset: Dataset, cache: Cache | None = None) -> D
     return replace(dataset, sources=sources)
 
 
-def placed_mask(one: Labelled) -> Image:
-    """A case's mask, in its image's world. A volume's mask may be on a grid of its own."""
-    mask, image = one.mask, one.image
-    assert mask
-    if mask.pixels.dtype.kind == "f" and any((plane != np.round(plane)).any() for plane in mask.pixels):
-        raise InputError("its mask has values that are not whole numbers. Resample masks by nearest neighbour.")
-    if image is None:
-        return mask
-    same_size = mask.pixels.shape == image.pixels.shape
-    if 2 in (mask.dimension, image.dimension) or not mask.spacing_from:
-        if not same_size:
-            sizes = ("×".join(map(str, own.pixels.shape[::-1])) for own in (mask, image))
-            raise InputError("its mask is {} pixels, but its image is {}.".format(*sizes))
-        return replace(image, pixels=mask.pixels)
-    apart = (mask.bounds[0] >= image.bounds[1]).any() or (mask.bounds[1] <= image.bounds[0]).any()
-    if apart or (same_size and np.abs(mask.bounds - image.bounds).max() > image.spacing.max() / 2):
-        raise InputError("the headers put its mask and its image in different places. Give the mask the image's.")
-    return mask
-
-
 def _with_points(graph: Graph, source: str, dataset: Dataset, cache: Cache) -> SourceData:
     data = dataset.sources[source]
     nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
-    masks = _masks(data)
+    masks = masks_of(data)
     shown = {
         case: {name: node.label or () for name, node in nodes.items() if name not in dataset.excluded.get(case, ())}
         for case in masks
@@ -92,26 +73,13 @@ def _warn_of_unfaithful(cases: list[str], names: list[str], overlaps: Array) -> 
             )
 
 
-def _masks(data: SourceData) -> dict[str, Image]:
-    masks, faults = {}, []
-    for case in sorted(data.cases):
-        try:
-            masks[case] = placed_mask(data.cases[case])
-        except InputError as error:
-            faults.append(f'case "{case}": {error}')
-    refuse(faults)
-    if len(examples := {mask.dimension: case for case, mask in masks.items()}) > 1:
-        raise InputError(f'case "{examples[2]}": its mask is 2D, but that of case "{examples[3]}" is 3D.')
-    return masks
-
-
 def _placed(
     graph: Graph, source: str, masks: list[Image], shown: list[Labels]
 ) -> tuple[Array, Array, dict[str, Anatomy]]:
     """Each case's points, the Dice of each case's nodes with its mask, and how the points join up."""
     nodes = {name: node for name, node in sorted(graph.generic.items()) if graph.source_of(node) == source}
     regions = thread_map(
-        lambda i: {name: labelled(masks[i].pixels, own) for name, own in shown[i].items()}, range(len(masks))
+        lambda i: {name: region_of(masks[i], own) for name, own in shown[i].items()}, range(len(masks))
     )
     having = {name: [i for i, own in enumerate(regions) if name in own and own[name].size] for name in nodes}
     refuse(_absent(graph, name, masks) for name in nodes if not having[name])

@@ -2,30 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from typing import Any
-
-import numpy as np
 
 from modelgraph.data.coordinates import placed
 from modelgraph.data.dataset import Labelled, SourceData
 from modelgraph.data.labels import Labels, place_of
+from modelgraph.data.mask_files import in_one_numbering, read_mask
 from modelgraph.data.results import unchecked
 from modelgraph.errors import InputError, refuse
 from modelgraph.io.cases import find_cases
-from modelgraph.io.image import Image
-from modelgraph.io.image_files import read_image
+from modelgraph.io.image_files import image_from
 from modelgraph.io.landmarks import Landmarks
 from modelgraph.model.inputs import as_image, covariates_of
 from modelgraph.spec import Graph
 
 
 class SourceReader:
-    def __init__(self, graph: Graph, name: str, images: dict[str, Any] | None, points: dict[str, Any] | None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        images: dict[str, Any] | None,
+        points: dict[str, Any] | None,
+        masks: dict[str, Any] | None,
+    ) -> None:
         self.graph, self.name, self.source = graph, name, graph.sources[name]
         self.covariates = covariates_of(graph) if isinstance(self.source.spacing, str) else None
         images = images if images is not None else self._find(self.source.images)
-        self.masks = self._find(self.source.masks) if points is None else {}
+        self.masks = masks if masks is not None else self._find(self.source.masks) if points is None else {}
         self.labels = Labels.of(graph, name, images) if points is None else Labels(graph, name, images)
         if points is not None:
             self.labels.pieces[None] = points
@@ -65,6 +69,8 @@ class SourceReader:
         points = {case: one.points for case, (one, _) in read.items() if one.points is not None}
         points = dict(self.labels.traces.resampled(marks, points))
         labelled = {case: replace(one, points=points.get(case)) for case, (one, _) in read.items()}
+        labelled, warnings = in_one_numbering(self.graph, self.name, labelled)
+        self.warnings += warnings
         return SourceData(labelled, units, next((m.faces for m in marks.values() if m.faces is not None), None))
 
     def _units(self, units: dict[str, str]) -> str:
@@ -89,18 +95,11 @@ class SourceReader:
             if case not in self.images:
                 where = place_of(case, self.source.images and self.graph.path(self.source.images))
                 raise InputError(f"has labels but no image: {where} is missing.")
-            image = as_image(self._opened(self.images[case], marks), self.source, case, None, covariates=row)
+            # Only its landmarks tell whether an array is a volume or a colour picture.
+            image = image_from(self.images[case], marks.points.shape[1] if marks else None)
+            image = as_image(image, self.source, case, None, covariates=row)
         if marks is None:
-            mask = as_image(read_image(self.masks[case], labels=True), self.source, case, None, covariates=row)
+            mask = read_mask(self.masks[case], self.source, case, image, row)
             return Labelled(None, image, mask), (image or mask).units
         points, units, image = placed(self.labels.source, case, marks, image, row)
         return Labelled(points, image), units
-
-    @staticmethod
-    def _opened(given: Any, marks: Landmarks | None) -> Any:
-        """Only its landmarks tell whether an array is a volume or a colour picture."""
-        if isinstance(given, str | PathLike | Image):
-            return given
-        return Image.from_array(
-            given, marks.points.shape[1] if marks else 2 + (np.ndim(given) > 2 and np.shape(given)[-1] > 4)
-        )

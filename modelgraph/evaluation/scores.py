@@ -7,14 +7,14 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.data.dataset import Labelled
-from modelgraph.data.masks import placed_mask
+from modelgraph.data.mask_files import placed_mask
 from modelgraph.io.image import Image
 from modelgraph.model import Model, Result
 from modelgraph.model.masks import cells_of, encloses, node_regions
 from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.correspondence.remeshing import boundary
 from modelgraph.shape.outlines import distances_to
-from modelgraph.shape.rasterising import dice, enclosed, labelled
+from modelgraph.shape.rasterising import dice, enclosed, region_of
 from modelgraph.shape.surfaces import Surface
 
 SAMPLES = 2000  # on a surface, for its mean distance from another
@@ -48,7 +48,7 @@ def _score_masks(model: Model, result: Result, source: str, mask: Image) -> dict
     scores, to_user = {}, np.eye(3) if mask.dimension == 2 else (mask.mirror() if mask.mirrored else mask).affine
     for name, region in node_regions(model, result, source, mask).items():
         truth, cells = (
-            labelled(mask.pixels, model.graph.generic[name].label or ()),
+            region_of(mask, model.graph.generic[name].label or ()),
             cells_of(model.parts.nodes[name].anatomy),
         )
         if truth.size and cells is not None:

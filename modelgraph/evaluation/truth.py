@@ -6,14 +6,14 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.data.dataset import Labelled
-from modelgraph.data.masks import placed_mask
+from modelgraph.data.mask_files import placed_mask
 from modelgraph.io.image import Image
 from modelgraph.model import Model
 from modelgraph.model.masks import cells_of
 from modelgraph.shape.correspondence.registration import Template, balanced
 from modelgraph.shape.correspondence.remeshing import boundary, without_strays
 from modelgraph.shape.correspondence.templates import corresponding
-from modelgraph.shape.rasterising import Region, labelled
+from modelgraph.shape.rasterising import Region, region_of
 from modelgraph.shape.surfaces import Surface
 from modelgraph.spec.functions import steps_of
 
@@ -33,7 +33,7 @@ def true_measures(model: Model, labels: Mapping[str, Labelled], units: Mapping[s
     for source in labels.keys() - points.keys():
         mask = placed_mask(labels[source])
         size, pixel = _SIZES[mask.dimension], abs(np.linalg.det(mask.affine))
-        regions = {n: labelled(mask.pixels, model.graph.generic[n].label or ()) for n in model.parts.nodes_of(source)}
+        regions = {n: region_of(mask, model.graph.generic[n].label or ()) for n in model.parts.nodes_of(source)}
         regions = {name: region for name, region in regions.items() if region.size}
         sizes |= {(size, name): pixel * region.size for name, region in regions.items()}
         read = (one for step in steps if step.operation != size for one in step.operands)

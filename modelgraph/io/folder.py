@@ -27,6 +27,15 @@ COMMIT;
 """
 
 
+def key_of(name: str) -> bytes:
+    """For the database, whatever the locale. A file's name need not be Unicode."""
+    return name.encode("utf-8", "surrogateescape")
+
+
+def name_of(key: bytes) -> str:
+    return key.decode("utf-8", "surrogateescape")
+
+
 class OutputFolder:
     """Files are named by their path below the folder."""
 
@@ -35,24 +44,24 @@ class OutputFolder:
         self._growing: dict[str, tuple[Any, tuple[int, int]]] = {}
 
     def is_ours(self, name: str) -> bool:
-        claims = self.database.execute("SELECT size, digest, tail FROM claims WHERE name = ?", [os.fsencode(name)])
+        claims = self.database.execute("SELECT size, digest, tail FROM claims WHERE name = ?", [key_of(name)])
         path = self.path / name
         return os.path.isfile(path) and any(_matches(path, *claim) for claim in claims.fetchall())
 
     def claimed(self) -> list[str]:
-        return [os.fsdecode(name) for (name,) in self.database.execute("SELECT DISTINCT name FROM claims")]
+        return [name_of(name) for (name,) in self.database.execute("SELECT DISTINCT name FROM claims")]
 
     def in_the_way(self, names: Iterable[str]) -> Iterator[str]:
         """A fault for each file that writing would destroy."""
         for name in () if self.overwrite else names:
             if os.path.lexists(self.path / name) and not self.is_ours(name):
-                known = self.database.execute("SELECT 1 FROM claims WHERE name = ?", [os.fsencode(name)]).fetchone()
+                known = self.database.execute("SELECT 1 FROM claims WHERE name = ?", [key_of(name)]).fetchone()
                 why = "was changed after modelgraph wrote it" if known else "was not written by this command"
                 yield f"{self.path / name}: {why}. Move it, choose another folder, or replace it with --overwrite."
 
     def put(self, name: str, chunks: Iterable[bytes], growing: bool = False) -> None:
         """Write a whole file, or leave the old one. A `growing` one can then be appended to."""
-        path, hasher, key = self.path / name, hashlib.sha256(), os.fsencode(name)
+        path, hasher, key = self.path / name, hashlib.sha256(), key_of(name)
         draft = path.with_name(".draft")  # one name, so that the next run takes over what a killed one left
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -80,7 +89,7 @@ class OutputFolder:
         path, (hasher, stamp) = self.path / name, self._growing[name]
         if not path.exists() or _stamp(path) != stamp:
             return
-        claim = [stamp[0], hasher.digest(), chunk, os.fsencode(name)]
+        claim = [stamp[0], hasher.digest(), chunk, key_of(name)]
         self.database.execute("UPDATE claims SET size = ?, digest = ?, tail = ? WHERE name = ?", claim)
         with path.open("ab") as file:
             file.write(chunk)
@@ -94,7 +103,7 @@ class OutputFolder:
             with suppress(OSError):
                 for parent in Path(name).parents[:-1]:
                     (self.path / parent).rmdir()
-        self.database.execute("DELETE FROM claims WHERE name = ?", [os.fsencode(name)])
+        self.database.execute("DELETE FROM claims WHERE name = ?", [key_of(name)])
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -110,10 +119,14 @@ def _matches(path: Path, size: int, digest: bytes, tail: bytes) -> bool:
         return hasher.digest() == digest and tail.startswith(file.read(len(tail) + 1))
 
 
+def state_file(folder: Path, command: str) -> Path:
+    return folder / STATE / f"{command}.sqlite"
+
+
 @contextmanager
 def output_folder(path: Path, command: str, overwrite: bool) -> Iterator[OutputFolder]:
     """Held by one run at a time. The lock is SQLite's, and ends with the process."""
-    state = path / STATE / f"{command}.sqlite"
+    state = state_file(path, command)
     try:
         state.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(state, timeout=1, isolation_level=None)) as database:

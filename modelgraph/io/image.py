@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,27 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 
 MIN_SIDE = 4
+MIN_SLICES = 2
 MAX_PIXELS = 80_000_000
 """Of a 2D image file."""
+MAX_VOXELS = 2**30
+LPS = np.diag([-1.0, -1, 1, 1])
+"""Between ITK's and DICOM's world and RAS, either way."""
+_THINNEST = {2: MIN_SIDE, 3: MIN_SLICES}
 _ENDS = np.array([[-0.5], [0.5]])
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class Header(NamedTuple):
+    """What an image was read from, so that what is written for it can be laid on it."""
+
+    kind: Literal["picture", "dicom", "volume"]
+    path: Path | None = None
+    """None for an image that came from memory, or was put together from DICOM slices."""
+    affine: Array | None = None
+    """Of a volume: from index to RAS, before any change of spacing or side."""
+    orientation: int = 1
+    """Of a picture: the EXIF orientation that was applied."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +51,8 @@ class Image:
     """What gave the spacing, such as a header field; empty if nothing did."""
     mirrored: bool = False
     plane: Array | None = None
-    """Of a DICOM picture: from an index (x, y, 1) to the patient's LPS coordinates."""
+    """Of a 2D image: from an index (x, y, 1) to LPS. Read it by `geometry.plane_of`, which knows DICOM's too."""
+    header: Header | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def from_array(cls, pixels: Any, dimension: int = 2, name: object = None) -> "Image":
@@ -44,8 +63,9 @@ class Image:
         if pixels.ndim == dimension + 1 and pixels.shape[-1] in (1, 3, 4):
             grey = pixels[..., 0] if pixels.shape[-1] == 1 else pixels[..., :3] @ _LUMA
             pixels = grey if pixels.dtype.kind == "f" else np.rint(grey).astype(pixels.dtype)
-        if pixels.ndim != dimension or min(pixels.shape) < MIN_SIDE:
+        if pixels.ndim != dimension or sorted(pixels.shape)[-2] < MIN_SIDE or min(pixels.shape) < _THINNEST[dimension]:
             expected = f"a {dimension}D image, {MIN_SIDE} pixels or more a side"
+            expected += f", in {MIN_SLICES} slices or more" * (dimension == 3)
             raise InputError(f"{where}expected {expected}, not {pixels.shape}.")
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
             raise InputError(f"{where}the image has pixels that are NaN or infinite.")
@@ -98,9 +118,31 @@ class Image:
         return transformed(self.to_index if self.dimension == 2 else self._from_user, points)
 
 
-def limit_pixels(name: object, width: int, height: int) -> None:
+def limit_pixels(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise InputError(f"{name}: has {width} × {height} pixels, and the limit is {MAX_PIXELS:,}. Scale it down.")
+        raise InputError(f"has {width} × {height} pixels, and the limit is {MAX_PIXELS:,}. Scale it down.")
+
+
+def limit_voxels(size: Sequence[int]) -> None:
+    """`size` is along x, y, z and any further axes."""
+    sides = "×".join(map(str, size))
+    if math.prod(size) > MAX_VOXELS:
+        raise InputError(f"has {sides} voxels, and the limit is {MAX_VOXELS:,}. Crop or resample it.")
+    if math.prod(size[3:]) > 1:
+        raise InputError(f"holds several volumes or channels ({sides}). Save the one to use as a file of its own.")
+
+
+def placed_voxels(pixels: Array, affine: Array, spacing_from: str, path: Path | None = None) -> Image:
+    """A volume from its index-to-RAS affine. One of a single slice is a 2D image that remembers its plane."""
+    pixels = np.ascontiguousarray(pixels.reshape((1, 1, *pixels.shape)[-3:]), pixels.dtype.newbyteorder("="))
+    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        raise InputError("its header gives the voxels no size, or no place in the world.")
+    header, along = Header("volume", path, affine), np.flatnonzero(np.array(pixels.shape[::-1]) > 1)
+    if len(along) != 2:
+        return Image(Image.from_array(pixels, 3).pixels, affine, spacing_from, header=header)
+    plane = (LPS @ affine)[:3, [*along, 3]]
+    flat = np.diag([*np.linalg.norm(plane[:, :2], axis=0), 1])
+    return Image(Image.from_array(pixels.squeeze()).pixels, flat, spacing_from, plane=plane, header=header)
 
 
 def reflection(dimension: int) -> Array:

@@ -1,5 +1,9 @@
-"""PNG, JPEG, TIFF, BMP and PNM, through Pillow."""
+"""PNG, JPEG, BMP and PNM through Pillow, and TIFF through tifffile."""
 
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -7,33 +11,60 @@ from typing import IO, Any
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.errors import InputError
-from modelgraph.io.image import Image, limit_pixels
+from modelgraph.io.image import Header, Image, limit_pixels
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm")
-_PLUGINS = {b"\x89PNG": "Png", b"\xff\xd8": "Jpeg", b"II": "Tiff", b"MM": "Tiff", b"BM": "Bmp", b"P": "Ppm"}
-_WHITE_IS_ZERO = 262, 0  # a TIFF tag and its value
+ORIENTATION = 0x0112  # the EXIF tag
+SCALE = b"sCAL"  # the PNG chunk that ITK takes a spacing from
+_FIRST_CHUNK_END = 33
+_PLUGINS = {b"\x89PNG": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"P": "Ppm"}
+# For each EXIF orientation: the steps along y and x that make a picture upright. From 5 on, it is transposed first.
+_STEPS = dict(enumerate([(1, 1), (1, -1), (-1, -1), (-1, 1)] * 2, 1))
 
 
 def read_picture(path: Path, labels: bool = False) -> Image:
-    """Upright as a viewer shows it, in grey, without its alpha. With `labels`, a palette's indices are the values."""
+    """Upright as a viewer shows it, in grey, without its alpha. With `labels`, the values are the stored ones."""
     with path.open("rb") as file:
-        picture = _opened(file)
-        limit_pixels(path, *picture.size)
-        if picture.format == "TIFF" and _is_stack(picture):
-            raise InputError(f"{path}: holds several pictures. Save each by itself, or a volume as NIfTI or NRRD.")
-        if picture.mode.startswith("RGB") and ";16" in _packing(picture.tile[0]):
-            pixels = _deep_colour(file)
+        if file.peek(2)[:2] in (b"II", b"MM"):
+            from modelgraph.io.tiff import read_tiff
+
+            stored, dots, tag = read_tiff(file, labels)
+            stored, orientation = _upright(stored, tag if tag in _STEPS else 1), 1  # as ITK, too, applies this one
         else:
-            pixels = np.asarray(_grey(_upright(picture), labels))
-        if picture.format == "TIFF" and picture.mode[0] in "IF" and _WHITE_IS_ZERO in picture.tag_v2.items():
-            pixels = ~pixels if pixels.dtype.kind == "u" else -pixels
-    return Image.from_array(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), name=path)
+            picture = _opened(file)
+            limit_pixels(*picture.size)
+            dots, stored, tag = _dots(picture, file), _values(picture, file, labels), picture.getexif().get(ORIENTATION)
+            orientation = tag if tag in _STEPS else 1
+    pixels = np.ascontiguousarray(_upright(stored, orientation), stored.dtype.newbyteorder("="))
+    plane = np.diag([*dots, 0]) @ _to_stored(pixels.shape, orientation)
+    return replace(Image.from_array(pixels), plane=plane, header=Header("picture", path, orientation=orientation))
+
+
+def write_png(path: Path, image: Image, dots: Sequence[float]) -> None:
+    """Stored as the image's own file is, so that the two agree in a program that applies EXIF and in one that does not.
+
+    `dots` is the spacing that ITK is to read, along the upright x and y.
+    """
+    from PIL import Image as Pillow
+    from PIL.PngImagePlugin import putchunk
+
+    orientation, exif = image.header.orientation if image.header else 1, Pillow.Exif()
+    down, across = _STEPS[orientation]
+    pixels = image.pixels[::down, ::across]
+    if orientation > 4:
+        pixels, dots = pixels.T, dots[::-1]
+    if orientation > 1:
+        exif[ORIENTATION] = orientation
+    Pillow.fromarray(pixels).save(png := io.BytesIO(), "PNG", exif=exif.tobytes() if exif else b"")
+    with path.open("wb") as file:
+        file.write(png.getbuffer()[:_FIRST_CHUNK_END])
+        if tuple(dots) != (1, 1):  # Pillow does not write this chunk
+            putchunk(file, SCALE, b"\1%.9g\0%.9g" % tuple(dots))
+        file.write(png.getbuffer()[_FIRST_CHUNK_END:])
 
 
 def _opened(file: IO[bytes]) -> Any:
     """By the format's own class: `PIL.Image.open` would also try formats that run other programs."""
-    file.seek(0)
     start = file.read(4)
     kind = next((kind for magic, kind in _PLUGINS.items() if start.startswith(magic)), None)
     if kind is None:
@@ -42,46 +73,43 @@ def _opened(file: IO[bytes]) -> Any:
     return getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(file)
 
 
-def _is_stack(picture: Any) -> bool:
-    """A second page of another size is a preview."""
-    size = picture.size
-    if not picture.is_animated:
-        return False
-    picture.seek(1)
-    second = picture.size
-    picture.seek(0)
-    return second == size
+def _values(picture: Any, file: IO[bytes], labels: bool) -> Array:
+    tile = picture.tile[0]
+    if picture.format == "PNG" and picture.mode.startswith("RGB") and ";16" in tile.args:
+        from imagecodecs import png_decode  # Pillow keeps only the high byte of 16-bit colour
 
-
-def _upright(picture: Any) -> Any:
-    from PIL import ImageOps
-
-    ImageOps.exif_transpose(picture, in_place=True)
-    return picture
-
-
-def _grey(picture: Any, labels: bool) -> Any:
+        file.seek(0)
+        pixels = png_decode(file.read())
+        return pixels[..., 0] if pixels.shape[-1] == 2 else pixels
     picture.info.pop("transparency", None)
-    return picture if picture.mode[0] in "IF" or picture.mode in ("L", "P" * labels) else picture.convert("L")
+    kept = picture.mode[0] in "IF" or picture.mode in ("L", "P" * labels)
+    pixels = np.asarray(picture if kept else picture.convert("L"))
+    if labels and kept and tile.codec_name.startswith("ppm"):  # Pillow stretches a PGM's range to that of its type
+        return np.rint(pixels * (tile.args[-1] / (255 if picture.mode == "L" else 65535))).astype(pixels.dtype)
+    return pixels
 
 
-def _packing(tile: Any) -> str:
-    return tile.args if isinstance(tile.args, str) else str(tile.args[0])
+def _dots(picture: Any, file: IO[bytes]) -> Sequence[float]:
+    """The spacing that ITK reads, which is a printer's. It is worked out here, as a picture needs no ITK."""
+    if picture.format == "JPEG":
+        unit, density = {1: 25.4, 2: 10}.get(picture.info.get("jfif_unit")), picture.info.get("jfif_density")
+        return [unit / dots for dots in density] if unit and all(density) else (1, 1)
+    if picture.format == "PNG":  # Pillow skips the chunk
+        file.seek(0)
+        before, found, after = file.read(picture.tile[0].offset).partition(SCALE)
+        with suppress(ValueError):
+            across, down = map(float, after[1 : int.from_bytes(before[-4:])].split(b"\0"))
+            return (across, down) if found and across > 0 and down > 0 else (1, 1)
+    return 1, 1
 
 
-def _deep_colour(file: IO[bytes]) -> Array:
-    """Pillow keeps only the high byte of 16-bit colour. Told that the byte order is the other, it gives the low one."""
+def _upright(stored: Array, orientation: int) -> Array:
+    down, across = _STEPS[orientation]
+    return (stored.swapaxes(0, 1) if orientation > 4 else stored)[::down, ::across]
 
-    def unpacked(packing: str) -> Array:
-        picture = _opened(file)
-        picture.tile = [
-            tile._replace(args=packing if isinstance(tile.args, str) else (packing, *tile.args[1:]))
-            for tile in picture.tile
-        ]
-        return np.asarray(_upright(picture)).astype(np.uint16)
 
-    packing = _packing(_opened(file).tile[0])
-    if packing == "LA;16B":
-        high, low, _, _ = np.moveaxis(unpacked("RGBA"), -1, 0)
-        return high << 8 | low
-    return unpacked(packing) << 8 | unpacked(packing[:-1] + ("L" if packing.endswith("B") else "B"))
+def _to_stored(shape: tuple[int, ...], orientation: int) -> Array:
+    """From an upright index (x, y, 1) to the stored one."""
+    down, across = _STEPS[orientation]
+    rows = [[across, 0, (across < 0) * (shape[1] - 1)], [0, down, (down < 0) * (shape[0] - 1)]]
+    return np.array([*(rows[::-1] if orientation > 4 else rows), [0, 0, 1]], float)

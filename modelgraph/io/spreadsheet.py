@@ -15,8 +15,9 @@ from modelgraph.io.atomic import replacing
 
 # What a spreadsheet would run gets an apostrophe in front. Where the list separator is a semicolon, a cell starts
 # after each of those too. Apostrophes that are already there are part of the pattern, so that the change can be undone.
-_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?='*[ \"]*[=+\-@])")
-_GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?='*[ \"]*[=+\-@])")
+# White space at either end gets one too, as cells are stripped when they are read.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?='*[ \"]*[=+\-@])|^(?='*\s)|(?<=\s)(?='*\Z)")
+_GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?='*[ \"]*[=+\-@])|^'(?='*\s)|(?<=\s)'(?='*\Z)")
 
 
 @lru_cache(1024)

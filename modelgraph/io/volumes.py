@@ -1,164 +1,89 @@
-"""Volumes: NIfTI, NRRD, MetaImage and DICOM series. Only the voxels and their place in the world are kept."""
+"""Volume files: NIfTI, NRRD and MetaImage. Only the voxels and their place in the world are kept."""
 
-import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from modelgraph.arrays import Array
-from modelgraph.errors import InputError, require
-from modelgraph.io.atomic import replacing
-from modelgraph.io.image import Image
+from modelgraph.errors import InputError
+from modelgraph.io import itk
+from modelgraph.io.image import Image, limit_voxels, placed_voxels
+from modelgraph.io.nifti import is_nifti, read_nifti
+from modelgraph.io.segments import with_segments
 
 VOLUME_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
-MAX_VOXELS = 2**30
-LPS = np.diag([-1.0, -1, 1, 1])
-"""Between ITK's and DICOM's world and RAS, either way."""
-UNEVEN = 0.1  # of the step between slices: how far one may lie from its place in an even stack
+_MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "micron": 1e-3, "nm": 1e-6}
+_PREFIXES = {"milli": "m", "centi": "c", "micro": "u", "nano": "n", None: ""}
 
 
-def read_volume(path: Path) -> Image:
-    """A folder is one DICOM series. A file of one slice is a 2D image."""
-    try:
-        if path.is_dir():
-            pixels, affine, spacing_from = _read_series(path)
-        else:
-            pixels, affine, spacing_from = (_read_nifti if _is_nifti(path) else _read_itk)(path)
-        return _image(pixels, affine, spacing_from)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from error
+def read_volume(path: Path, labels: bool = False) -> Image:
+    """A file of one slice is a 2D image. With `labels`, it may have Slicer's segments and layers."""
+    if is_nifti(path):
+        return read_nifti(path)
+    text = _header_text(path)
+    header = itk.read_header(path)
+    limit_voxels(header.GetSize())
+    fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys() if labels and key.startswith("Segment")}
+    count = header.GetNumberOfComponents()
+    if count > 1 and not fields:
+        raise InputError(f"has {count} values in each voxel, and a volume must have one.")
+    limit_voxels((*header.GetSize()[:-1], header.GetSize()[-1] * count))
+    layers = np.moveaxis(itk.read_voxels(header).reshape(*header.GetSize()[::-1], count), -1, 0)
+    # ITK gives 1 mm where a header says nothing, and ignores the unit where it names one.
+    stated = re.search(r"(?im)^(space directions|spacings|ElementSpacing|ElementSize)\b", text)
+    unit = _unit_of(path)
+    spacing_from = "volume header" if stated and unit != 0 else ""
+    image = _in_unit(placed_voxels(layers[0], itk.affine_of(header), spacing_from, path), unit or 1)
+    return with_segments(image, layers, fields) if fields else image
 
 
-def write_volume(path: Path, image: Image) -> None:
-    """As NIfTI, which holds any affine exactly."""
-    if not _is_nifti(path):
-        raise InputError(f"{path}: volumes are written as .nii.gz or .nii.")
-    volume = require("nibabel", "volumes").Nifti1Image(image.pixels.T, image.affine, dtype=image.pixels.dtype)
-    volume.header.set_xyzt_units("mm" if image.spacing_from else "unknown")
-    with replacing(path) as draft:
-        volume.to_filename(draft)
+def from_itk(image: Any) -> Image:
+    """Colour becomes grey in a 2D SimpleITK image. The default geometry is no spacing, as ITK gives that to a PNG."""
+    import SimpleITK
+
+    limit_voxels(image.GetSize())
+    pixels, affine = SimpleITK.GetArrayFromImage(image), itk.affine_of(image)
+    if (count := image.GetNumberOfComponentsPerPixel()) > 1:
+        if np.prod(image.GetSize()[2:]) > 1:
+            raise InputError(f"has {count} values in each voxel, and a volume must have one.")
+        pixels = Image.from_array(pixels.reshape(pixels.shape[-3:])).pixels
+    unspaced = np.prod(image.GetSize()[2:]) == 1 and image.GetSpacing()[:2] == (1, 1)
+    return placed_voxels(pixels, affine, "" if unspaced else "SimpleITK image")
 
 
-def _is_nifti(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz"))
+def _unit_of(path: Path) -> float | None:
+    """The millimetres in an NRRD file's unit of length: 0 if that is the pixel, and None if it names none."""
+    field = re.search(r"(?im)^(?:space )?units: (.*)", _header_text(path))
+    if not (names := {name.strip().lower() for name in re.findall(r'"([^"]*)"', field[1] if field else "")} - {""}):
+        return None
+    sizes = {0 if re.fullmatch("px|pixels?|voxels?", name) else _MILLIMETRES.get(_symbol(name)) for name in names}
+    if None in sizes or len(sizes) > 1:
+        raise InputError(f"its units are {', '.join(sorted(names)):.60}. All axes need one of m, cm, mm, um and nm.")
+    return sizes.pop()
 
 
-def _check_size(size: tuple[int, ...]) -> None:
-    sides = "×".join(map(str, size))
-    if math.prod(size) > MAX_VOXELS:
-        raise InputError(f"has {sides} voxels, and the limit is {MAX_VOXELS:,}. Crop or resample it.")
-    if math.prod(size[3:]) > 1:
-        raise InputError(f"holds several volumes or channels ({sides}). Save the one to use as a file of its own.")
+def _symbol(unit: str) -> str:
+    spelt = re.fullmatch("(milli|centi|micro|nano)?met(?:er|re)s?", unit)
+    return _PREFIXES[spelt[1]] + "m" if spelt else unit.replace("microns", "micron")
 
 
-def _image(pixels: Array, affine: Array, spacing_from: str) -> Image:
-    pixels = pixels.reshape((1, 1, *pixels.shape)[-3:])
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise InputError("its header gives the voxels no size, or no place in the world.")
-    if sum(flat := np.array(pixels.shape) == 1) == 1:
-        spacing = np.linalg.norm(affine[:3, :3], axis=0)[~flat[::-1]]
-        pixels, affine = pixels.squeeze(), np.diag([*spacing, 1])
-    Image.from_array(pixels, len(affine) - 1)
-    return Image(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")), affine, spacing_from)
+def in_unit_of(mask: Image, image: Image) -> Image:
+    """Programs built on ITK write an NRRD image's mask with its numbers, but without its unit."""
+    paths = [one.header.path for one in (mask, image) if one.header and one.header.path]
+    if len(paths) < 2 or any(path.suffix.lower() not in (".nrrd", ".nhdr") for path in paths):
+        return mask
+    return _in_unit(mask, _unit_of(paths[1]) or 1) if _unit_of(paths[0]) is None else mask
 
 
-def _read_nifti(path: Path) -> tuple[Array, Array, str]:
-    nibabel = require("nibabel", "volumes")
-    path.stat()
-    try:
-        volume = nibabel.load(path, mmap=False)
-        _check_size(volume.shape)
-        scaled = (volume.dataobj.slope, volume.dataobj.inter) != (1, 0)
-        pixels = volume.dataobj.get_unscaled().T
-        unit = {"meter": 1e3, "micron": 1e-3}.get(volume.header.get_xyzt_units()[0], 1)
-    except InputError:
-        raise
-    except Exception as error:  # a damaged file fails in gzip, zlib, NumPy or nibabel
-        raise InputError(f"is not a NIfTI file, or is damaged: {str(error).splitlines()[0]}") from error
-    if scaled:
-        pixels = pixels.astype(np.float32)
-        pixels *= volume.dataobj.slope
-        pixels += volume.dataobj.inter
-    return pixels, np.diag([unit, unit, unit, 1.0]) @ volume.affine, "NIfTI header"
+def _in_unit(image: Image, millimetres: float) -> Image:
+    """With the lengths of its header taken in another unit. A 2D image's `plane` stays as ITK has it."""
+    affine = np.diag([*[millimetres] * image.dimension, 1.0]) @ image.affine
+    header = image.header._replace(affine=affine) if image.header and image.dimension == 3 else image.header
+    return replace(image, affine=affine, header=header)
 
 
-@contextmanager
-def _itk() -> Iterator[Any]:
-    itk = require("SimpleITK", "volumes")
-    itk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        yield itk
-    except RuntimeError as error:  # its text is mostly paths in ITK's source
-        raise InputError("is not a volume of a known format, or is damaged, or its data file is missing.") from error
-
-
-def _header(itk: Any, path: Path | str) -> Any:
-    reader = itk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    _check_size(reader.GetSize())
-    if reader.GetNumberOfComponents() > 1:
-        raise InputError(f"has {reader.GetNumberOfComponents()} values in each voxel, and a volume must have one.")
-    return reader
-
-
-def _affine(header: Any) -> Array:
-    count, affine = header.GetDimension(), np.eye(4)
-    axes = (np.reshape(header.GetDirection(), (count, count)) * header.GetSpacing())[:3, :3]
-    affine[: len(axes), : len(axes)], affine[: len(axes), 3] = axes, header.GetOrigin()[:3]
-    return LPS @ affine
-
-
-def _read_itk(path: Path) -> tuple[Array, Array, str]:
+def _header_text(path: Path) -> str:
     with path.open("rb") as file:
-        # ITK gives 1 mm where a header says nothing.
-        stated = re.search(rb"(?im)^(space directions|spacings|ElementSpacing|ElementSize)\b", file.read(2**16))
-    with _itk() as itk:
-        header = _header(itk, path)
-        known = stated or not path.name.lower().endswith(VOLUME_SUFFIXES)
-        return itk.GetArrayFromImage(header.Execute()), _affine(header), "volume header" if known else ""
-
-
-def _read_series(folder: Path) -> tuple[Array, Array, str]:
-    with _itk() as itk:
-        if len(series := itk.ImageSeriesReader.GetGDCMSeriesIDs(str(folder))) != 1:
-            raise InputError(f"holds {len(series)} DICOM series, and a volume's folder must hold exactly one.")
-        files = itk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), series[0])
-        if len(files) == 1:
-            return _read_itk(Path(files[0]))
-        size = _header(itk, files[0]).GetSize()
-        _check_size((*size[:2], size[2] * len(files)))
-        headers = [_header(itk, file) for file in files]
-        order, affine = _stacked(headers)
-        pixels = np.zeros((len(files), size[1], size[0]), bool)
-        for z, index in enumerate(order):
-            plane = itk.GetArrayFromImage(headers[index].Execute())[0]
-            plane = plane.astype(np.float32) if plane.dtype.kind == "f" else plane
-            # Each slice has its own rescale, and so its own type.
-            pixels = pixels.astype(np.result_type(pixels, plane), copy=False)
-            pixels[z] = plane
-        return pixels, affine, "PixelSpacing"
-
-
-def _stacked(headers: list[Any]) -> tuple[Array, Array]:
-    """The slices' order and the stack's affine, from their positions. A tilted gantry gives a shear."""
-    if not all(header.HasMetaDataKey(tag) for header in headers for tag in ("0020|0032", "0020|0037", "0028|0030")):
-        raise InputError("its slices lack ImagePositionPatient, ImageOrientationPatient or PixelSpacing.")
-    affines = np.array([_affine(header) for header in headers])
-    sizes = {header.GetSize() for header in headers}
-    if sizes != {(*min(sizes)[:2], 1)} or np.ptp(affines[:, :3, :2], axis=0).max() > 1e-3:
-        raise InputError("its files differ in size, spacing or orientation, so they are not one stack of slices.")
-    order = np.argsort(affines[:, :3, 3] @ np.cross(*affines[0, :3, :2].T))
-    affine, positions = affines[order[0]], affines[order, :3, 3]
-    affine[:3, 2] = (positions[-1] - positions[0]) / (len(order) - 1)
-    misses = np.linalg.norm(positions - np.linspace(positions[0], positions[-1], len(order)), axis=1)
-    if misses.max() >= UNEVEN * np.linalg.norm(affine[:3, 2]):
-        steps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
-        raise InputError(f"its slices are {steps.min():.3g} to {steps.max():.3g} mm apart. Is one missing or repeated?")
-    return order, affine
+        return re.split(rb"\n\r?\n|ElementDataFile", file.read(2**16))[0].decode(errors="replace")

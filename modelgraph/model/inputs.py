@@ -10,7 +10,7 @@ from typing import Any
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.covariates import Covariates, read_covariates
 from modelgraph.io.image import Image
-from modelgraph.io.image_files import read_image
+from modelgraph.io.image_files import image_from
 from modelgraph.io.table import heading, number
 from modelgraph.spec import Graph, Source
 
@@ -27,14 +27,11 @@ def as_image(
     spacing: Spacing | None = None,
     covariates: Row | None = None,
 ) -> Image:
-    """`given` is a path, an array or an `Image`.
+    """`given` is whatever `image_from` takes.
 
     The spacing is the first that there is of `spacing`, the case's covariates, the image's header and the graph.
     """
-    if isinstance(given, str | PathLike):
-        image = read_image(Path(given))
-    else:
-        image = given if isinstance(given, Image) else Image.from_array(given, dimension or 2)
+    image = image_from(given, dimension)
     if dimension and image.dimension != dimension:
         where = f"{given}: " if isinstance(given, str | PathLike) else ""
         raise InputError(f"{where}the image is {image.dimension}D, but the landmarks are {dimension}D.")

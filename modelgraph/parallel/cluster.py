@@ -34,15 +34,29 @@ class Parcel:
         return len(self.packed)
 
 
+class _Watch:
+    """Says so, once each time, when the scheduler is found with no workers."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address, self.threads = client, address, -1
+
+    def __call__(self) -> None:
+        before, self.threads = self.threads, sum(self.client.nthreads().values())
+        if before and not self.threads:
+            when = "yet" if before < 0 else "left"
+            logging.getLogger(__name__).warning(
+                f"The scheduler at {self.address} has no workers {when}. Waiting for some."
+            )
+
+
 def on_cluster(
     work: Callable[[S, T], R], shared: S, items: Sequence[T], lost: Callable[[T, Exception], R], address: str
 ) -> Generator[R, None, None]:
     """`work(shared, item)` for each item, as they finish. A dead worker's items are run again elsewhere."""
     distributed = require("distributed", "cluster")
     with _connected(distributed, address) as client:
-        threads = sum(client.nthreads().values())
-        if not threads:
-            logging.getLogger(__name__).warning(f"The scheduler at {address} has no workers yet. Waiting for some.")
+        watch = _Watch(client, address)
+        watch()
         # As a task, unlike scattered data, the scheduler can make it again after the workers that had it have died.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -54,7 +68,14 @@ def on_cluster(
             return executor.submit(_run, work, parcel, pickle.dumps(item))
 
         try:
-            for item, future in as_finished(submit, deque(items), max(LEAST_WINDOW, 3 * threads)):
+            suspects: deque[T] = deque()
+            for item, future in as_finished(submit, deque(items), max(LEAST_WINDOW, 3 * watch.threads), watch):
+                if isinstance(future.exception(), distributed.KilledWorker):
+                    suspects.append(item)
+                else:
+                    yield future.result()
+            # Dask blames a worker's death on all that it held, so each of those is tried alone.
+            for item, future in as_finished(submit, suspects, 1, watch):
                 killed = isinstance(future.exception(), distributed.KilledWorker)
                 yield lost(item, InputError(DIED)) if killed else future.result()
         except InputError:

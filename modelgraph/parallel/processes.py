@@ -23,6 +23,7 @@ R = TypeVar("R")
 
 FEW = 4  # cases, for which starting processes does not pay
 WORTH_SPAWNING = 10  # seconds of work, where each process must start Python and load the model anew
+IDLE_SECONDS = 2
 DIED = "the process that worked on it died. It may have run out of memory."
 
 _job: Any = None  # in a worker: the work, and what its items share
@@ -60,8 +61,13 @@ def in_processes(
                 )
 
 
-def as_finished(submit: Callable[[T], Future], waiting: deque[T], window: int) -> Iterator[tuple[T, Future]]:
-    """Keeps at most `window` items under way, so that memory stays level. If the executor breaks, the rest wait."""
+def as_finished(
+    submit: Callable[[T], Future], waiting: deque[T], window: int, idle: Callable[[], None] = lambda: None
+) -> Iterator[tuple[T, Future]]:
+    """Keeps at most `window` items under way, so that memory stays level. If the executor breaks, the rest wait.
+
+    `idle` is called whenever nothing has finished for a while.
+    """
     running: dict[Future, T] = {}
     while True:
         while waiting and len(running) < window:
@@ -72,7 +78,9 @@ def as_finished(submit: Callable[[T], Future], waiting: deque[T], window: int) -
             running[future] = waiting.popleft()
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        if not (done := wait(running, IDLE_SECONDS, FIRST_COMPLETED).done):
+            idle()
+        for future in done:
             yield running.pop(future), future
 
 

@@ -1,12 +1,14 @@
 """The pixels or voxels that an outline or a surface encloses, each kept within its own box."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image, transformed
+from modelgraph.io.segments import layers_of
 
 NUDGE = 1e-6 * np.sqrt([2, 3, 5])  # pixels, so that no ray meets a vertex or an edge
 
@@ -38,11 +40,17 @@ class Region(NamedTuple):
         return Region(corner, out)
 
 
-def labelled(pixels: Array, values: Sequence[int]) -> Region:
-    """The pixels that have one of the values, in the smallest box."""
-    inside = pixels == values[0]
-    for value in values[1:]:
-        inside |= pixels == value
+def region_of(mask: Image, values: Sequence[int]) -> Region:
+    """In any of the mask's layers."""
+    first, *others = layers_of(mask)
+    return labelled(first, values, others)
+
+
+def labelled(pixels: Array, values: Sequence[int], others: Sequence[Array] = ()) -> Region:
+    """The pixels that have one of the values, here or in `others`, in the smallest box."""
+    inside = np.zeros(pixels.shape, bool)
+    for layer, value in product([pixels, *others], values):
+        inside |= layer == value
     whole = Region(np.zeros(pixels.ndim, int), inside)
     spans = [np.flatnonzero(inside.any(tuple(set(range(pixels.ndim)) - {axis}))) for axis in range(pixels.ndim)]
     if not len(spans[0]):

@@ -13,7 +13,7 @@ from modelgraph.io.volumes import VOLUME_SUFFIXES
 from modelgraph.model import Model
 
 Found = dict[str, dict[str, str]]
-"""Each case's absolute paths, by source."""
+"""Each case's paths as the user gave them, by source."""
 
 _DRAWN = ("masks", "overlays", "plots")  # the output folders that hold images
 
@@ -38,13 +38,13 @@ def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str
 
     found: Found = {}
     faults = []
-    for source, item in given:
-        for case, path in cases_in(item, model.parts.sources[source].dimension, output):
-            other = found.setdefault(case, {}).setdefault(source, absolute := os.path.abspath(path))
-            if other != absolute and os.path.realpath(other) != os.path.realpath(path):
+    for source in dict.fromkeys(source for source, _ in given):
+        items, dimension = [item for name, item in given if name == source], model.parts.sources[source].dimension
+        for case, path in _told_apart([pair for item in items for pair in cases_in(item, dimension, output)]):
+            if not _same_file(other := found.setdefault(case, {}).setdefault(source, str(path)), path):
                 faults.append(
-                    f'{other} and {absolute} would both be case "{case}". Rename one, choose one by a pattern with '
-                    "{case}, or give a folder above both, so that their folders are part of their names."
+                    f'{other} and {path} would both be case "{case}". Rename one, or choose one by a pattern with '
+                    "{case}."
                 )
             if {"", ".", ".."} & set(case.replace(os.sep, "/").split("/")):
                 faults.append(f'{path}: "{case}" cannot be the name of a case. Rename the file.')
@@ -53,6 +53,23 @@ def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str
         # One file for each source is one case, whatever the files are called.
         return {next(iter(found)): {source: path for paths in found.values() for source, path in paths.items()}}
     return dict(sorted(found.items()))
+
+
+def _told_apart(cases: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
+    """If files in different folders share a name, all are named as if the folder above them all had been given."""
+    first: dict[str, Path] = {}
+    if all(
+        _same_file(other := first.setdefault(case, path), path) or other.parent == path.parent for case, path in cases
+    ):
+        return cases
+    places = [Path(os.path.abspath(path)) for _, path in cases]
+    top = os.path.commonpath([place.parent for place in places])
+    names = ((place.parent.relative_to(top) / "_").as_posix()[:-1] + case_name(place) for place in places)
+    return [(name, path) for name, (_, path) in zip(names, cases, strict=True)]
+
+
+def _same_file(first: str | Path, second: Path) -> bool:
+    return str(first) == str(second) or os.path.realpath(first) == os.path.realpath(second)
 
 
 def cases_in(item: str, dimension: int, output: Path) -> Iterable[tuple[str, Path]]:

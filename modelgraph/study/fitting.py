@@ -1,32 +1,29 @@
 """The steps of a study, in order."""
 
-import hashlib
-import json
 import logging
 import os
-import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from modelgraph.errors import refuse
-from modelgraph.io.archive import checksums
+from modelgraph.errors import InputError, refuse
 from modelgraph.io.cases import suggest_case
-from modelgraph.io.folder import output_folder
-from modelgraph.model import Model, load_model
+from modelgraph.io.folder import output_folder, state_file
+from modelgraph.model import load_model
 from modelgraph.model.inputs import Spacing
 from modelgraph.parallel.processes import in_processes
 from modelgraph.progress import track
 from modelgraph.study.finding import Found, find_images
 from modelgraph.study.formats import checked_kinds
+from modelgraph.study.identity import Identity, settings_in
+from modelgraph.study.ledger import Ledger
 from modelgraph.study.results import LEGEND, REPORT, Results
 from modelgraph.study.tasks import Pins, chosen_cases, tasks_for
 from modelgraph.study.work import Job, Task
 
-LAYOUT = 1  # of the ledger and the tables. Results in another layout count as another model's.
 Location = str | PathLike[str]
 
 
@@ -62,8 +59,8 @@ def fit_study(
     `pins` and `exclude` hold what `Model.fit` takes, by case. A pin may also be named (source, node, landmark), as
     in landmarks.csv. `note` is shown at the top of the report.
     """
-    settings, output = list(settings), Path(output)
-    model = load_model(model_file).with_settings(settings)
+    identity, output = Identity(load_model(model_file), Path(model_file), list(settings)), Path(output)
+    model = identity.model
     kinds = checked_kinds(model, write.split(",") if isinstance(write, str) else write)
     if isinstance(images, Mapping):
         found = find_images(model, [], {name: os.fspath(item) for name, item in images.items()}, output)
@@ -76,8 +73,7 @@ def fit_study(
     with output_folder(output, "fit", overwrite) as folder:
         results = Results(folder, Job(model))
         _check_named(found, results, pins or {}, exclude or {})
-        description = " --set ".join([f"{model.graph.name} in {Path(model_file).name}", *settings])
-        results.adopt(_identity(model_file, model), ascii(description)[1:-1])
+        results.adopt(identity)
         reported = "report" in kinds or folder.is_ours(REPORT)
         pending = results.left_to_do(tasks, given, [REPORT] * reported + [LEGEND] * ("masks" in kinds))
         results.forget_vanished_failures({task.case for task in tasks})
@@ -88,6 +84,26 @@ def fit_study(
             results.write_report(note)
         counts = Counter(entry.status for task in tasks if (entry := results.ledger.entry(task.case)))
         return Tally(counts["ok"], counts["review"], failures, len(tasks) - len(pending))
+
+
+@contextmanager
+def open_results(model_file: Location, output: Location, settings: Iterable[str] = ()) -> Iterator[Results]:
+    """The results that `fit_study` wrote for this model, held against other runs. `settings` default to theirs."""
+    nothing = InputError(f"{output}: holds no results of `modelgraph fit`.")
+    if not state_file(output := Path(output), "fit").is_file():
+        raise nothing
+    with output_folder(output, "fit", False) as folder:
+        if not (before := Ledger(folder).model()):
+            raise nothing
+        saved = load_model(model_file)
+        other = f"{output}: holds the results of another model or other settings: {before[1]}."
+        try:
+            identity = Identity(saved, Path(model_file), list(settings) or settings_in(before[1]))
+        except InputError as error:
+            raise InputError(other, *error.faults) from error
+        if not (results := Results(folder, Job(identity.model))).resume(identity):
+            raise InputError(other)
+        yield results
 
 
 def _fit_all(results: Results, pending: list[Task], jobs: int | None, scheduler: str | None) -> dict[str, str]:
@@ -122,10 +138,3 @@ def _check_named(found: Found, results: Results, pins: Pins, exclude: Mapping[st
     if strangers := [case for case in exclude if case not in found]:
         count = f"{len(strangers)} of its {len(exclude)} cases"
         logging.getLogger(__name__).warning(f'--exclude: {count} are not among the images, such as "{strangers[0]}".')
-
-
-def _identity(model_file: Location, model: Model) -> str:
-    """The archive lists a checksum of each array, so the file need not be read twice."""
-    with zipfile.ZipFile(model_file) as archive:
-        members = checksums(archive)
-    return hashlib.sha256(json.dumps([LAYOUT, members, model.graph.as_mapping()], sort_keys=True).encode()).hexdigest()

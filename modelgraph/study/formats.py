@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.io.mask_writing import SUFFIXES, write_mask
 from modelgraph.io.names import file_name
 from modelgraph.model import Model, Result
 from modelgraph.study.tables import landmark_labels
@@ -48,18 +49,21 @@ def _of_kind(model: Model, case: str, present: list[str], kind: str) -> Iterator
         elif kind == "overlays":
             yield f"{stem}.png", partial(_overlay, model, source)
         elif kind == "masks" and _labels(model, source):
-            yield f"{stem}.png" if part.dimension == 2 else f"{stem}.nii.gz", partial(_mask, model, source)
+            yield stem + SUFFIXES[part.dimension], partial(_mask, model, source)
 
 
 def rendered(writers: dict[str, Writer], result: Result, case: str) -> dict[str, bytes]:
-    """As bytes, since only the run that holds the output folder writes there, and a worker may not see it."""
-    if not writers:
-        return {}
+    """As bytes, since only the run that holds the output folder writes there, and a worker may not see it.
+
+    A writer may put a second file beside its own.
+    """
     contents = {}
-    with tempfile.TemporaryDirectory(prefix="modelgraph-") as scratch:
-        for name, write in writers.items():
-            write(result, case, path := Path(scratch, Path(name).name))
-            contents[name] = path.read_bytes()
+    for name, write in writers.items():
+        suffix = ".nii.gz" if name.endswith(".nii.gz") else Path(name).suffix
+        with tempfile.TemporaryDirectory(prefix="modelgraph-") as scratch:
+            write(result, case, Path(scratch, "file" + suffix))  # ITK cannot open every name that a case may have
+            for path in sorted(Path(scratch).iterdir()):
+                contents[name.removesuffix(suffix) + path.name.removeprefix("file")] = path.read_bytes()
     return contents
 
 
@@ -75,16 +79,9 @@ def _labels(model: Model, source: str) -> dict[str, int]:
 
 
 def _mask(model: Model, source: str, result: Result, case: str, path: Path) -> None:
-    import PIL.Image
-
-    from modelgraph.io.volumes import write_volume
     from modelgraph.model.masks import label_image
 
-    labels = label_image(model, result, source)
-    if labels.dimension == 2:
-        PIL.Image.fromarray(labels.pixels).save(path)
-    else:
-        write_volume(path, labels)
+    write_mask(path, label_image(model, result, source))
 
 
 def _overlay(model: Model, source: str, result: Result, case: str, path: Path) -> None:

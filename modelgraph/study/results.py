@@ -4,16 +4,18 @@ import logging
 import os
 import tempfile
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from modelgraph.errors import InputError, refuse
 from modelgraph.io.folder import REPORT, OutputFolder
 from modelgraph.io.spreadsheet import csv_bytes
+from modelgraph.measures.sums import summed_names
 from modelgraph.progress import track
 from modelgraph.study.formats import files_of, mask_legend
+from modelgraph.study.identity import Identity
 from modelgraph.study.ledger import Entry, Ledger, Records
+from modelgraph.study.tables import SUMS, sums_table
 from modelgraph.study.work import Done, Job, Task
 
 LEGEND = "masks/labels.csv"
@@ -22,15 +24,14 @@ MOST_FAULTS = 10
 
 class Results:
     def __init__(self, folder: OutputFolder, job: Job) -> None:
-        self.folder, self.job, self.ledger = folder, job, Ledger(folder.database)
-        self.headers = job.tables.headers()
+        self.folder, self.job, self.ledger = folder, job, Ledger(folder)
+        self.headers, self.summed = job.tables.headers(), bool(summed_names(job.model.measures))
 
-    def adopt(self, identity: str, description: str) -> None:
+    def adopt(self, identity: Identity) -> None:
         """Make the folder this model's, unless it holds another's results."""
-        before = self.ledger.model()
-        if before and before[0] == identity:
+        if self.resume(identity):
             return
-        folder, names = self.folder, self.folder.claimed()
+        before, folder, names = self.ledger.model(), self.folder, self.folder.claimed()
         # Results whose files have all been deleted are not wanted any more.
         fitted = any(entry.status != "failed" for entry in self.ledger.entries())
         if before and fitted and not folder.overwrite and any((folder.path / name).exists() for name in names):
@@ -41,7 +42,27 @@ class Results:
         _refuse_some(list(folder.in_the_way(self.headers)))
         for name in names:
             folder.remove(name)
-        self.ledger.start_afresh(identity, description)
+        self.ledger.start_afresh(identity.text, identity.description)
+        self._renew_rows()
+
+    def resume(self, identity: Identity) -> bool:
+        """Whether the folder holds this model's results."""
+        if not (before := self.ledger.model()) or not identity.matches(before[0]):
+            return False
+        self.ledger.name_model(identity.text, identity.description)
+        self._renew_rows()
+        return True
+
+    def _renew_rows(self) -> None:
+        """Another release may have written other columns."""
+        if self.ledger.headers() != (headers := b"".join(self.headers.values())):
+            for entry in list(self.ledger.entries()):
+                self.restate(entry, entry.task, entry.stamp)
+            self.ledger.set_headers(headers)
+
+    def restate(self, entry: Entry, task: Task, stamp: str) -> None:
+        """Store the same fit again, as the outcome of `task`."""
+        self.ledger.add(self.job.done(task, self.ledger.record(task.case), stamp, entry.content, {}), entry.files)
 
     def left_to_do(self, tasks: Sequence[Task], given: Container[str], others: Sequence[str]) -> list[Task]:
         """Refuses before anything is lost. `given` has the options in the command, `others` its whole-study files."""
@@ -49,6 +70,7 @@ class Results:
         faults: list[str] = []
         for task in track(tasks, "Checking", len(tasks)):
             if (entry := self.ledger.entry(task.case)) is None or entry.status == "failed":
+                faults += self._dropped(entry.task, given) if entry and not self.folder.overwrite else ()
                 pending.append(task)
                 continue
             # What a case already has is written again with it, so that none of its files is stale.
@@ -58,22 +80,20 @@ class Results:
                 faults += self._losses(task, entry, same_images, given)
             unpinned += bool(entry.task.pins and not task.pins)
             missing = any(n.split("/")[0] in wanted and not (self.folder.path / n).exists() for n in entry.files)
-            if missing or not same_images or task != entry.task._replace(paths=task.paths):
-                pending.append(task)
+            same_fit = same_images and task.conditions == entry.task.conditions
+            if missing or not same_fit or task.kinds != entry.task.kinds:
+                pending.append(task._replace(checked=entry.task.checked if same_fit else ""))
         files = (name for task in pending for name in files_of(self.job.model, task.case, task.paths, task.kinds))
-        _refuse_some([*faults, *self.folder.in_the_way(chain(self.headers, others, files))])
+        _refuse_some([*faults, *self.folder.in_the_way(chain(self.headers, [SUMS] * self.summed, others, files))])
         if unpinned:
             logging.getLogger(__name__).warning(f"Cases that had pins and now have none: {unpinned}.")
         return pending
 
     def _same_images(self, task: Task, entry: Entry) -> bool:
-        if (stamp := self.job.stamp(task)) == entry.stamp:
-            return True
-        if self.job.content(task) != entry.content:
+        if (stamp := self.job.stamp(task)) != entry.stamp and self.job.content(task) != entry.content:
             return False
-        record = replace(self.ledger.record(task.case), paths=task.paths)
-        moved = self.job.done(entry.task._replace(paths=task.paths), record, stamp, entry.content, {})
-        self.ledger.add(moved, entry.files)
+        if (moved := entry.task._replace(paths=task.paths, given=task.given)) != entry.task or stamp != entry.stamp:
+            self.restate(entry, moved, stamp)
         return True
 
     def _losses(self, task: Task, entry: Entry, same_images: bool, given: Container[str]) -> Iterator[str]:
@@ -86,8 +106,12 @@ class Results:
         if old.spacing != task.spacing:
             how = f"with --spacing {','.join(map(str, old.spacing))}" if old.spacing else "without --spacing"
             yield f"{start} {how}. Do the same again, or replace it with --overwrite."
+        yield from self._dropped(old, given)
+
+    def _dropped(self, old: Task, given: Container[str]) -> Iterator[str]:
         for option, had in [("--pin", old.pins), ("--exclude", old.exclude)]:
             if had and option not in given:
+                start = f'{self.folder.path}: case "{old.case}" was fitted'
                 yield f"{start} with {option}. Give that again, or drop it with --overwrite."
 
     def forget_vanished_failures(self, current: Container[str]) -> None:
@@ -115,6 +139,8 @@ class Results:
     def write_tables(self, without: Container[str] = ()) -> None:
         for table, header in self.headers.items():
             self.folder.put(table, chain([header], self.ledger.rows(table, without)), growing=True)
+        if self.summed and not without:
+            self.folder.put(SUMS, [sums_table(self.job.model, Records(self.ledger))])
 
     def write_legend(self) -> None:
         self.folder.put(LEGEND, [csv_bytes([("source", "node", "value"), *mask_legend(self.job.model)])])

@@ -36,13 +36,15 @@ class Tables:
         for source, dimension in self.imaged.items():
             columns = ["image", *(f"spacing_{axis}" for axis in "xyz"[:dimension]), "spacing_from"]
             cases += [f"{source}_{column}" for column in columns] if len(self.imaged) > 1 else columns
+        landmarks, cases = [*landmarks, "status", "checked"], [*cases, "checked"]
         for column, count in Counter(cases).items():
             if count > 1:
                 raise InputError(f'{CASES} would have two columns named "{column}". Give the measure another name.')
         return {LANDMARKS: csv_bytes([landmarks]), CASES: csv_bytes([cases])}
 
-    def rows(self, record: CaseRecord) -> dict[str, bytes]:
-        return {LANDMARKS: csv_bytes(self._landmark_rows(record)), CASES: csv_bytes([self._case_row(record)])}
+    def rows(self, record: CaseRecord, checked: str = "") -> dict[str, bytes]:
+        landmarks = ([*row, record.status, checked] for row in self._landmark_rows(record))
+        return {LANDMARKS: csv_bytes(landmarks), CASES: csv_bytes([[*self._case_row(record), checked]])}
 
     def _landmark_rows(self, record: CaseRecord) -> Iterator[Iterable[Any]]:
         for source, points in record.sources.items():

@@ -1,5 +1,6 @@
 """From the images found and the user's options to a task for each case."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -41,8 +42,10 @@ def tasks_for(
     tasks, faults = [], []
     for case, paths in found.items():
         try:
-            fixed = sorted(_pin(model, key, point, list(paths)) for key, point in pins.get(case, {}).items() if paths)
-            tasks.append(Task(case, paths, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds))
+            present = list(paths or model.parts.imaged)
+            fixed = sorted(_pin(model, key, point, present) for key, point in pins.get(case, {}).items())
+            located = {source: os.path.abspath(path) for source, path in paths.items()}
+            tasks.append(Task(case, located, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds, paths))
         except InputError as error:
             faults.append(f'case "{case}": {error}')
     refuse(faults)

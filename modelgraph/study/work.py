@@ -25,11 +25,21 @@ class Task(NamedTuple):
 
     case: str
     paths: Mapping[str, str]
+    """Each source's image, as an absolute path."""
     spacing: list[float] | None
     pins: list[Any]
     """[source, landmark, point] for each."""
     exclude: list[str]
     kinds: list[str]
+    given: Mapping[str, str] = {}
+    """The same paths as the user gave them, which is how results show them."""
+    checked: str = ""
+    """A reviewer's verdict: "accepted" or "rejected"."""
+
+    @property
+    def conditions(self) -> tuple[Any, ...]:
+        """What decides the landmarks, apart from the model and the images."""
+        return self.spacing, self.pins, self.exclude
 
 
 class Done(NamedTuple):
@@ -105,8 +115,13 @@ class Job:
         return self.done(task, CaseRecord.failure(task.case, error, task.paths), "", "", {})
 
     def done(self, task: Task, record: CaseRecord, stamp: str, content: str, files: dict[str, bytes]) -> Done:
+        shown, message = {**task.paths, **task.given}, record.message
+        for source, path in task.paths.items():
+            message = message.replace(path, shown[source])
+        record = replace(record, paths=shown, message=message)
         packed = zlib.compress(json.dumps(record.as_mapping(), separators=(",", ":")).encode(), 1)
-        return Done(task, record.status, record.message, stamp, content, packed, self.tables.rows(record), files)
+        rows = self.tables.rows(record, task.checked)
+        return Done(task, record.status, record.message, stamp, content, packed, rows, files)
 
 
 def unpacked(record: bytes) -> CaseRecord:

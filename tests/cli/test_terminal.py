@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numba
+import pytest
 
 from modelgraph.cli.terminal import on_terminal
 from modelgraph.kernels import jit
@@ -18,6 +19,15 @@ def test_a_closed_pipe_ends_quietly():
     run = subprocess.run(command, cwd=Path(__file__).parents[2], stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("argument", ["schema", "--help"])
+def test_a_full_disk_is_told_in_a_line(argument):
+    command = [sys.executable, "-m", "modelgraph", argument]
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(command, cwd=Path(__file__).parents[2], stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (run.returncode, run.stderr) == (2, b"the output: cannot be written: No space left on device.\n")
 
 
 def test_the_version_is_the_installed_one(cli, tmp_path, monkeypatch):

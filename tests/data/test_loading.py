@@ -67,7 +67,7 @@ def test_slicer_points_on_pictures(folder):
         )
     np.testing.assert_allclose(loaded(folder, landmarks="{case}.fcsv", spacing=0.5), np.multiply(SHAPES, 0.5))
     coronal = {
-        "PixelSpacing": [2, 2],
+        "ImagerPixelSpacing": [2, 2],
         "ImagePositionPatient": [5, 6, 7],
         "ImageOrientationPatient": [1, 0, 0, 0, 0, -1],
     }

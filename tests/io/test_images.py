@@ -1,10 +1,14 @@
 import struct
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pydicom
 import pytest
+import tifffile
 from pydicom import uid
 
 from modelgraph.errors import InputError
@@ -69,14 +73,41 @@ def test_sixteen_bit_png_keeps_every_bit(tmp_path, colour, channels):
         (np.dstack([DEEP] * 3), {"photometric": "rgb"}),
         (np.dstack([DEEP] * 3), {"photometric": "rgb", "compression": "zlib"}),
         (~GREY, {"photometric": "miniswhite"}),
-        (~DEEP, {"photometric": "miniswhite"}),
+        (~DEEP, {"photometric": "miniswhite", "byteorder": ">"}),
+        (DEEP / np.float32(7), {"compression": "zlib", "byteorder": ">"}),
+        (DEEP.astype(np.int16) - 900, {"compression": "lzw", "byteorder": ">", "predictor": True}),
+        ((GREY.astype(int) - 128).astype(np.int8), {"tile": (16, 16)}),
+        (DEEP.astype(np.uint32) + 2**31 - 1000, {"bigtiff": True}),
+        (DEEP / 7, {}),
+        (np.stack([DEEP] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+        (np.dstack([GREY, ~GREY]), {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
+        (np.dstack([~GREY] * 3 + [0 * GREY]), {"photometric": "separated"}),
+        (~GREY, {"colormap": np.tile(np.arange(256, dtype=np.uint16)[::-1] * 257, (3, 1))}),
     ],
 )
 def test_tiff_gives_the_same_picture_up_to_gain_and_offset(tmp_path, pixels, options):
-    pytest.importorskip("tifffile").imwrite(tmp_path / "a.tif", pixels, **options)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, **options)
     read = read_image(tmp_path / "a.tif").pixels
     assert read.dtype.isnative
     assert np.corrcoef(read.ravel(), GREY.ravel())[0, 1] == pytest.approx(1, abs=1e-9)
+
+
+def test_a_jpeg_inside_a_tiff(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([GREY] * 3), compression="jpeg", compressionargs={"level": 100})
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif").pixels.astype(int), GREY, atol=2)
+
+
+def test_a_mask_has_its_stored_values(tmp_path):
+    labels, colours = GREY % 3, np.random.default_rng(0).integers(0, 2**16, (3, 256), np.uint16)
+    tifffile.imwrite(tmp_path / "inverting.tif", labels, photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "palette.tif", labels, colormap=colours)
+    (tmp_path / "bytes.pgm").write_bytes(b"P5\n56 40\n2\n" + labels.tobytes())
+    (tmp_path / "words.pgm").write_bytes(b"P5\n56 40\n300\n" + labels.astype(">u2").tobytes())
+    (tmp_path / "text.pgm").write_text("P2\n56 40\n7\n" + " ".join(map(str, labels.ravel())))
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(read_image(path, labels=True).pixels, labels, path.name)
+    tifffile.imwrite(tmp_path / "bits.tif", labels == 1)
+    np.testing.assert_array_equal(read_image(tmp_path / "bits.tif", labels=True).pixels, labels == 1)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
@@ -167,8 +198,24 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
 
 def test_a_stack_is_not_taken_for_its_first_page(tmp_path):
     PIL.Image.fromarray(GREY).save(tmp_path / "a.tif", save_all=True, append_images=[PIL.Image.fromarray(GREY)])
-    with pytest.raises(InputError, match="several pictures"):
-        read_image(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "b.tif", np.stack([GREY] * 5), imagej=True, truncate=True)
+    for name in ("a.tif", "b.tif"):
+        with pytest.raises(InputError, match="several pictures"):
+            read_image(tmp_path / name)
+
+
+def test_reading_a_png_or_jpeg_imports_no_other_reader(tmp_path):
+    for name in ("a.png", "a.jpg"):
+        PIL.Image.fromarray(GREY).save(tmp_path / name, dpi=(300, 300))
+    script = f"""
+import pathlib, sys
+from modelgraph.io.image_files import read_image
+from modelgraph.io.mask_writing import write_mask
+for path in list(pathlib.Path({str(tmp_path)!r}).iterdir()):
+    write_mask(path.with_name("mask.png"), read_image(path))
+print(sorted(sys.modules.keys() & {{"SimpleITK", "nibabel", "pydicom", "tifffile", "imagecodecs"}}))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2]).strip() == b"[]"
 
 
 def test_a_walk_takes_images_alone(tmp_path):

@@ -19,7 +19,7 @@ def test_no_cell_starts_a_formula_and_the_text_comes_back(text):
     written = csv_bytes([["first", text]]).decode()
     ((_, cell),) = csv.reader(io.StringIO(written, newline=""))
     assert not any(piece.lstrip(' "').startswith(tuple("=+-@")) for piece in re.split("[;\t\r\n]", cell))
-    assert unguarded(cell) == text
+    assert unguarded(cell.strip()) == text
 
 
 def test_numbers_stay_numbers_and_the_unknown_is_blank():

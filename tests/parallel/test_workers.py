@@ -1,7 +1,9 @@
 """Local processes, and a Dask cluster on loopback."""
 
+import logging
 import os
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 import modelgraph
 from modelgraph import progress
 from modelgraph.parallel import cluster as remote
+from modelgraph.parallel import processes
 from modelgraph.parallel.processes import FEW, in_processes
 from modelgraph.study import fit_study
 
@@ -38,9 +41,7 @@ def cluster():
     distributed = pytest.importorskip("distributed")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), os.pathsep)
-        options = {"host": "127.0.0.1", "dashboard_address": None}
-        options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-        with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+        with local_cluster(distributed, n_workers=2, threads_per_worker=1) as started:
             yield started
 
 
@@ -70,6 +71,41 @@ def test_a_cluster_evaluates_as_one_process_does(cluster, toy_folder, toy_model)
         for scheduler in (cluster.scheduler_address, None)
     )
     assert {case.case: case.error for case in far.cases} == pytest.approx({c.case: c.error for c in near.cases})
+
+
+def sleep_or_die(fatal, number):
+    time.sleep(0.05 if number == fatal else 0.4)
+    return square_or_die(fatal, number)
+
+
+def local_cluster(distributed, **options):
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 0}
+    return distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, scheduler_kwargs=scheduler, **options)
+
+
+def test_an_item_that_kills_its_dask_worker_is_lost_alone(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), os.pathsep)
+    with local_cluster(pytest.importorskip("distributed"), n_workers=1, threads_per_worker=3) as one:
+        stream = remote.on_cluster(sleep_or_die, 1, range(3), lost, one.scheduler_address)
+        answers = {number: answer for number, answer, _ in stream}
+    assert "died" in answers.pop(1) and answers == {0: 0, 2: 4}
+
+
+def test_a_run_whose_workers_have_gone_says_so_and_goes_on_with_new_ones(monkeypatch):
+    monkeypatch.setattr(processes, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(remote, "LEAST_WINDOW", 1)
+    said = []
+    with local_cluster(
+        pytest.importorskip("distributed"), n_workers=1, threads_per_worker=1, processes=False, protocol="tcp"
+    ) as one:
+        monkeypatch.setattr(logging.getLogger(remote.__name__), "warning", lambda m: (said.append(m), one.scale(1)))
+        stream = remote.on_cluster(square_or_die, None, range(8), lost, one.scheduler_address)
+        first = next(stream)
+        one.scale(0)
+        while one.workers:
+            time.sleep(0.01)
+        assert sorted(number for number, *_ in [first, *stream]) == list(range(8))
+    assert len(said) == 1 and "has no workers left" in said[0]
 
 
 def test_a_scheduler_that_is_not_there_is_named(cli, toy_model_file, toy_folder, tmp_path, monkeypatch):

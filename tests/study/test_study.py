@@ -127,7 +127,7 @@ def test_a_listed_case_with_no_image_is_not_dropped(fit, images, out, tmp_path):
         (["IMAGES", "--write", "meshes"], "has a surface"),
         (["IMAGES", "--spacing", "0"], "above 0"),
         (["IMAGES", "--spacing", "1,5"], "write 1.5 for one number"),
-        (["IMAGES", "IMAGES/../other/a.png"], 'both be case "a"'),
+        (["IMAGES/../other/a.png", "IMAGES/../other/a.tif"], 'both be case "a"'),
         (["IMAGES/../other/...png"], "cannot be the name"),
         (["IMAGES", "--pin", "IMAGES/../other/case.csv"], 'no case "a.png". Did you mean "a"'),
         (["IMAGES", "--pin", "IMAGES/../other/landmark.csv"], "landmark 99"),
@@ -135,7 +135,7 @@ def test_a_listed_case_with_no_image_is_not_dropped(fit, images, out, tmp_path):
 )
 def test_wrong_input_is_refused_before_any_result(fit, images, out, arguments, message):
     (other := images.parent / "other").mkdir()
-    for name in ("a.png", "...png"):
+    for name in ("a.png", "a.tif", "...png"):
         shutil.copy(images / "b.png", other / name)
     (other / "case.csv").write_text("case,landmark,x,y\na.png,1,5,5\n")
     (other / "landmark.csv").write_text("case,landmark,x,y\na,99,5,5\n")
@@ -158,11 +158,13 @@ def test_only_what_changed_is_fitted_again(fit, images, out, fitted, tmp_path):
 def test_pins_redo_their_case_and_all_of_its_files(fit, images, out, fitted, tmp_path):
     fit(images, "--write", "pts,report")
     report = (out / "report.html").read_bytes()
-    x, y = points(out, "b")[3] + 2
+    before = points(out, "b")
+    x, y = before[3] + 2
     (pins := tmp_path / "pins.csv").write_text(f"case,landmark,x,y\nb,3,{x},{y}\n")
     assert fit(images / "b.png", "--pin", pins)[0] == 0
     assert fitted == ["a", "b", "c", "b"] and list(statuses(out)) == ["a", "b", "c"]
     np.testing.assert_allclose(points(out, "b")[3], [x, y], atol=0.002)
+    assert (points(out, "b") - before)[[2, 4]].sum(1).min() > 0.05  # its neighbours follow it
     np.testing.assert_allclose(read_landmarks(out / "pts" / "b.pts").points, points(out, "b"), atol=1e-3)
     assert (out / "report.html").read_bytes() != report
     status, _, errors = fit(images)

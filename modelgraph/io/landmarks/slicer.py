@@ -12,6 +12,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.atomic import replacing
+from modelgraph.io.geometry import ras_at
 from modelgraph.io.image import Image
 from modelgraph.io.landmarks.files import LandmarkFile
 from modelgraph.io.landmarks.marks import LPS, Curve, Landmarks, named
@@ -89,20 +90,11 @@ def _landmarks(points: Array, labels: list[str]) -> Landmarks:
     return named(points, [] if automatic else labels, "mm", axes="slicer")
 
 
-def _plane(image: Image | None) -> Array:
-    """Slicer lays a picture that has no medical header at z = 0 in LPS, one unit to a pixel."""
-    return np.diag([1.0, 1.0, 0.0]) if image is None or image.plane is None else image.plane
-
-
-def on_picture(points: Array, image: Image) -> Array:
-    """The pixels under RAS points."""
-    plane = _plane(image)
-    return (points * LPS - plane[:, 2]) @ np.linalg.pinv(plane[:, :2]).T
-
-
 def write_slicer(path: Path, points: Array, names: Sequence[str] = (), image: Image | None = None) -> None:
-    """A .mrk.json file, from RAS points or from pixels. `image` puts pixels where Slicer shows a DICOM picture."""
-    positions = points * LPS if points.shape[1] == 3 else np.c_[points, np.ones(len(points))] @ _plane(image).T
+    """A .mrk.json file, from RAS points or from pixels. `image` puts pixels where Slicer shows its file."""
+    if points.shape[1] == 2:
+        points = ras_at(image, points) if image else np.c_[-points, np.zeros(len(points))]
+    positions = points * LPS
     controls = [
         {"id": str(index + 1), "label": names[index] if index < len(names) and names[index] else str(index)}
         | ({"position": position.round(6).tolist()} if np.isfinite(position).all() else {"positionStatus": "undefined"})
