@@ -13,7 +13,7 @@ from modelgraph.errors import InputError, refuse
 from modelgraph.io.cases import suggest_case
 from modelgraph.io.folder import output_folder, state_file
 from modelgraph.model import load_model
-from modelgraph.model.inputs import Spacing
+from modelgraph.model.inputs import Spacing, covariates_of
 from modelgraph.parallel.processes import in_processes
 from modelgraph.progress import track
 from modelgraph.study.finding import Found, find_images
@@ -47,6 +47,7 @@ def fit_study(
     pins: Pins | None = None,
     exclude: Mapping[str, Iterable[str]] | None = None,
     spacing: Spacing | None = None,
+    covariates: Location | None = None,
     settings: Iterable[str] = (),
     write: Iterable[str] = (),
     overwrite: bool = False,
@@ -57,7 +58,8 @@ def fit_study(
     """Fit files, folders and patterns, or `{source: one of these}`, into `output`. The same call again resumes.
 
     `pins` and `exclude` hold what `Model.fit` takes, by case. A pin may also be named (source, node, landmark), as
-    in landmarks.csv. `note` is shown at the top of the report.
+    in landmarks.csv. `covariates` is a table with the column that a source's `spacing` names.
+    `note` is shown at the top of the report.
     """
     identity, output = Identity(load_model(model_file), Path(model_file), list(settings)), Path(output)
     model = identity.model
@@ -67,8 +69,10 @@ def fit_study(
     else:
         items = [images] if isinstance(images, str | PathLike) else images
         found = find_images(model, [os.fspath(item) for item in items], {}, output)
-    tasks = tasks_for(model, chosen_cases(found, cases), pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}))
-    given = [option for option, value in [("--pin", pins), ("--exclude", exclude)] if value is not None]
+    table, chosen = covariates_of(model.graph, covariates) if covariates else None, chosen_cases(found, cases)
+    tasks = tasks_for(model, chosen, pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}), table)
+    options = {"--pin": pins, "--exclude": exclude, "--covariates": covariates}
+    given = [option for option, value in options.items() if value is not None]
 
     with output_folder(output, "fit", overwrite) as folder:
         results = Results(folder, Job(model))

@@ -109,7 +109,7 @@ class Results:
         yield from self._dropped(old, given)
 
     def _dropped(self, old: Task, given: Container[str]) -> Iterator[str]:
-        for option, had in [("--pin", old.pins), ("--exclude", old.exclude)]:
+        for option, had in [("--pin", old.pins), ("--exclude", old.exclude), ("--covariates", old.covariates)]:
             if had and option not in given:
                 start = f'{self.folder.path}: case "{old.case}" was fitted'
                 yield f"{start} with {option}. Give that again, or drop it with --overwrite."

@@ -1,5 +1,6 @@
 """From the images found and the user's options to a task for each case."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.io.covariates import Covariates
 from modelgraph.model import Model
-from modelgraph.model.inputs import Spacing
+from modelgraph.model.inputs import Spacing, own_spacing
 from modelgraph.study.finding import Found
 from modelgraph.study.work import Task
 
@@ -33,22 +35,33 @@ def tasks_for(
     exclude: Mapping[str, Iterable[str]],
     spacing: Spacing | None,
     kinds: list[str],
+    covariates: Covariates | None,
 ) -> list[Task]:
     """A fault in a pin or an exclusion is refused here, where it cannot yet replace a case's good result."""
     sizes = None if spacing is None else np.ravel(spacing).astype(float).tolist()
     for dimension in {model.parts.sources[source].dimension for paths in found.values() for source in paths}:
         if sizes is not None and (len(sizes) not in (1, dimension) or not all(0 < size < np.inf for size in sizes)):
             raise InputError(f"--spacing: give one number above 0, or {dimension} of them, not {sizes}.")
+    columns = {source.spacing: source for source in model.graph.sources.values() if isinstance(source.spacing, str)}
     tasks, faults = [], []
     for case, paths in found.items():
         try:
             present = list(paths or model.parts.imaged)
             fixed = sorted(_pin(model, key, point, present) for key, point in pins.get(case, {}).items())
             located = {source: os.path.abspath(path) for source, path in paths.items()}
-            tasks.append(Task(case, located, sizes, fixed, sorted(model.leaves(exclude.get(case, ()))), kinds, paths))
+            hidden, row = sorted(model.leaves(exclude.get(case, ()))), covariates.row(case) if covariates else {}
+            own = {column: own_spacing(source, row) for column, source in columns.items()}
+            spacings = {column: size or "" for column, size in own.items()} if any(own.values()) else {}
+            tasks.append(Task(case, located, sizes, fixed, hidden, kinds, paths, covariates=spacings))
         except InputError as error:
             faults.append(f'case "{case}": {error}')
     refuse(faults)
+    if columns and sizes is None and (lacking := [task.case for task in tasks if not task.covariates]):
+        where = f"in {covariates.table.path}" if covariates else "without --covariates"
+        logging.getLogger(__name__).warning(
+            f'{len(lacking)} of {len(tasks)} cases, such as "{lacking[0]}", have no "{next(iter(columns))}" {where}. '
+            "Unless its image's header gives a spacing, such a case's lengths are in px."
+        )
     return tasks
 
 

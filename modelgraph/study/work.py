@@ -35,11 +35,13 @@ class Task(NamedTuple):
     """The same paths as the user gave them, which is how results show them."""
     checked: str = ""
     """A reviewer's verdict: "accepted" or "rejected"."""
+    covariates: Mapping[str, Any] = {}
+    """Only those that a fit reads, so that no diagnosis is stored."""
 
     @property
     def conditions(self) -> tuple[Any, ...]:
         """What decides the landmarks, apart from the model and the images."""
-        return self.spacing, self.pins, self.exclude
+        return self.spacing, self.pins, self.exclude, self.covariates
 
 
 class Done(NamedTuple):
@@ -104,7 +106,14 @@ class Job:
                 raise InputError("it is in the list of cases, but has no image.")
             started = time.perf_counter()
             pins: Mapping[Any, Sequence[float]] = {(source, landmark): point for source, landmark, point in task.pins}
-            result = self.model.fit(task.paths, case=task.case, spacing=task.spacing, pins=pins, exclude=task.exclude)
+            result = self.model.fit(
+                task.paths,
+                case=task.case,
+                spacing=task.spacing,
+                pins=pins,
+                exclude=task.exclude,
+                covariates=task.covariates,
+            )
             record = CaseRecord.of(task.case, result, task.paths, time.perf_counter() - started)
             files = rendered(files_of(self.model, task.case, task.paths, task.kinds), result, task.case)
             return self.done(task, record, stamp, content, files)

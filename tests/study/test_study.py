@@ -343,3 +343,20 @@ def test_a_pin_in_a_node_made_from_masks_counts_as_the_table_does(toy_model, ima
     row = rows(out / "landmarks.csv")[19]
     assert (row["node"], row["landmark"]) == ("base", "3")
     np.testing.assert_allclose(points(out, "a")[19], place, atol=0.002)
+
+
+def test_covariates_give_each_case_its_spacing_and_nothing_else_is_kept(cli, toy_model, images, out, fitted, tmp_path):
+    mapping = toy_model.graph.as_mapping() | {"covariates": "people.csv"}
+    mapping["sources"]["xray"]["spacing"] = "pixel_mm"
+    Model(modelgraph.compile_graph(modelgraph.load_graph(mapping)), toy_model.trained).save(model := tmp_path / "m")
+    command, table = ["fit", model, images, "-o", out, "--jobs", 1], tmp_path / "new.csv"
+    for size in (0.51, 0.52):
+        table.write_text(f"case,diagnosis,Pixel mm\na.png,sarcoma,0.49\nb,none,{size}\n")
+        status, _, errors = cli(*command, "--covariates", table)
+        assert status == 0 and '1 of 3 cases, such as "c", have no "pixel_mm"' in errors
+    spacings = [(row["spacing_x"], row["spacing_from"]) for row in rows(out / "cases.csv")]
+    assert spacings == [("0.49", "covariates"), ("0.52", "covariates"), ("", "")] and fitted == ["a", "b", "c", "b"]
+    assert not any(b"sarcoma" in path.read_bytes() for path in out.rglob("*") if path.is_file())
+    assert "was fitted with --covariates" in cli(*command)[2]
+    table.write_text("case,pixel_mm\na,wide\n")
+    assert 'case "a": its "pixel_mm"' in cli(*command, "--covariates", table)[2]

@@ -24,6 +24,9 @@ def command(
     spacing: Annotated[
         str | None, Option("--spacing", metavar="MM", help="Millimetres per pixel, such as 0.35 or 0.3x0.4.")
     ] = None,
+    covariates: Annotated[
+        Path | None, Option("--covariates", metavar="FILE", help="A table with each case's spacing.")
+    ] = None,
     write: Annotated[
         list[str] | None, Option("--write", metavar="KINDS", help="Any of masks,overlays,pts,slicer,meshes,report.")
     ] = None,
@@ -48,6 +51,7 @@ def command(
         pins=read_pins(pins) if pins else None,
         exclude=read_exclusions(exclude) if exclude else None,
         spacing=sizes,
+        covariates=covariates,
         settings=settings or (),
         write=",".join(write or ()),
         overwrite=overwrite,
