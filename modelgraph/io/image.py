@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,16 +24,25 @@ _ENDS = np.array([[-0.5], [0.5]])
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class Header(NamedTuple):
-    """What an image was read from, so that what is written for it can be laid on it."""
+class Header:
+    """What an image was read from, so that what is written for it can be laid on it.
 
-    kind: Literal["picture", "dicom", "volume"]
-    path: Path | None = None
-    """None for an image that came from memory, or was put together from DICOM slices."""
-    affine: Array | None = None
-    """Of a volume: from index to RAS, before any change of spacing or side."""
-    orientation: int = 1
-    """Of a picture: the EXIF orientation that was applied."""
+    `path` is None for an image that came from memory, or was put together from DICOM slices. `affine` is a volume's,
+    before any change of spacing or side. `orientation` is the EXIF orientation that was applied to a picture.
+    """
+
+    def __init__(
+        self,
+        kind: Literal["picture", "dicom", "volume"],
+        path: Path | None = None,
+        affine: Array | None = None,
+        orientation: int = 1,
+    ) -> None:
+        self.kind, self.path, self.affine, self.orientation = kind, path, affine, orientation
+
+    def __repr__(self) -> str:
+        """Without the path, so that the cache knows an image wherever its file is."""
+        return f"Header({self.kind!r})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +61,7 @@ class Image:
     mirrored: bool = False
     plane: Array | None = None
     """Of a 2D image: from an index (x, y, 1) to LPS. Read it by `geometry.plane_of`, which knows DICOM's too."""
-    header: Header | None = field(default=None, compare=False, repr=False)
+    header: Header | None = None
 
     @classmethod
     def from_array(cls, pixels: Any, dimension: int = 2, name: object = None) -> "Image":

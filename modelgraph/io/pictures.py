@@ -1,6 +1,7 @@
 """PNG, JPEG, BMP and PNM through Pillow, and TIFF through tifffile."""
 
 import io
+import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from modelgraph.io.image import Header, Image, limit_pixels
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm")
 ORIENTATION = 0x0112  # the EXIF tag
 SCALE = b"sCAL"  # the PNG chunk that ITK takes a spacing from
-_FIRST_CHUNK_END = 33
+_FIRST_CHUNK_END, _FILTER_UP, _TRUE_COLOUR = 33, 2, 2  # of PNG
 _PLUGINS = {b"\x89PNG": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"P": "Ppm"}
 # For each EXIF orientation: the steps along y and x that make a picture upright. From 5 on, it is transposed first.
 _STEPS = dict(enumerate([(1, 1), (1, -1), (-1, -1), (-1, 1)] * 2, 1))
@@ -61,6 +62,22 @@ def write_png(path: Path, image: Image, dots: Sequence[float]) -> None:
         if tuple(dots) != (1, 1):  # Pillow does not write this chunk
             putchunk(file, SCALE, b"\1%.9g\0%.9g" % tuple(dots))
         file.write(png.getbuffer()[_FIRST_CHUNK_END:])
+
+
+def write_colour_png(path: Path, pixels: Array) -> None:
+    """8-bit RGB, with each row as its difference from the one above. Pillow is slow, as it tries every filter."""
+    from imagecodecs import zlibng_encode
+    from PIL.PngImagePlugin import putchunk
+
+    rows = pixels.reshape(len(pixels), -1)
+    filtered = np.full((len(rows), 1 + rows.shape[1]), _FILTER_UP, np.uint8)
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], filtered[1:, 1:])
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        putchunk(file, b"IHDR", struct.pack(">IIBBxxx", pixels.shape[1], len(pixels), 8, _TRUE_COLOUR))
+        putchunk(file, b"IDAT", zlibng_encode(filtered, level=1))
+        putchunk(file, b"IEND")
 
 
 def _opened(file: IO[bytes]) -> Any:

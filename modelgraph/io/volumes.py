@@ -9,7 +9,7 @@ import numpy as np
 
 from modelgraph.errors import InputError
 from modelgraph.io import itk
-from modelgraph.io.image import Image, limit_voxels, placed_voxels
+from modelgraph.io.image import Header, Image, limit_voxels, placed_voxels
 from modelgraph.io.nifti import is_nifti, read_nifti
 from modelgraph.io.segments import with_segments
 
@@ -80,7 +80,7 @@ def in_unit_of(mask: Image, image: Image) -> Image:
 def _in_unit(image: Image, millimetres: float) -> Image:
     """With the lengths of its header taken in another unit. A 2D image's `plane` stays as ITK has it."""
     affine = np.diag([*[millimetres] * image.dimension, 1.0]) @ image.affine
-    header = image.header._replace(affine=affine) if image.header and image.dimension == 3 else image.header
+    header = Header("volume", image.header.path, affine) if image.header and image.dimension == 3 else image.header
     return replace(image, affine=affine, header=header)
 
 

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.mask_writing import SUFFIXES, write_mask
 from modelgraph.io.names import file_name
+from modelgraph.io.pictures import write_colour_png
 from modelgraph.model import Model, Result
 from modelgraph.study.tables import landmark_labels
 
@@ -88,9 +91,8 @@ def _overlay(model: Model, source: str, result: Result, case: str, path: Path) -
     from modelgraph.report.overlay import draw_overlay
 
     caption = ": ".join(filter(None, [case, result.status, result.message]))
-    draw_overlay(model, result.images[source], source, result.sources[source], None, caption).save(
-        path, compress_level=1
-    )
+    overlay = draw_overlay(model, result.images[source], source, result.sources[source], None, caption)
+    write_colour_png(path, np.asarray(overlay))
 
 
 def _pts(source: str, result: Result, case: str, path: Path) -> None:
