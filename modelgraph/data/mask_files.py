@@ -79,7 +79,7 @@ def _has_place(image: Image) -> bool:
 
 def _same_header(mask: Image, image: Image) -> bool:
     """They then lie alike, whatever spacing the image has been given since."""
-    first, second = (one.header and one.header.affine for one in (mask, image))
+    first, second = (one.header.affine if one.header else None for one in (mask, image))
     return first is not None and second is not None and np.allclose(first, second, rtol=1e-6, atol=1e-6)
 
 

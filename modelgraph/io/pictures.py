@@ -76,7 +76,7 @@ def write_colour_png(path: Path, pixels: Array) -> None:
     with path.open("wb") as file:
         file.write(b"\x89PNG\r\n\x1a\n")
         putchunk(file, b"IHDR", struct.pack(">IIBBxxx", pixels.shape[1], len(pixels), 8, _TRUE_COLOUR))
-        putchunk(file, b"IDAT", zlibng_encode(filtered, level=1))
+        putchunk(file, b"IDAT", bytes(zlibng_encode(filtered.tobytes(), level=1)))
         putchunk(file, b"IEND")
 
 
