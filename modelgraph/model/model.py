@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,12 +25,15 @@ from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph, load_graph
 from modelgraph.spec.plugins import appearances
 
+if TYPE_CHECKING:
+    from modelgraph.study.many import Results
+
 # What may change after training, as keys of the graph and of its nodes.
 _FREE_KEYS = {"name", "description", "root", "stages", "robust", "measures", "regions", "defaults"}
 _FREE_NODE_KEYS = {"alpha", "beta", "optimizer", "coupling", "deformation"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     plan: Plan
     trained: TrainedState
@@ -51,6 +54,9 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the model without its caches."""
         return Model, (self.plan, self.trained)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.graph.name}: {len(self.parts.nodes)} structures, trained on {self.cases} cases>"
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -104,7 +110,17 @@ class Model:
             fixed[source, index] = images[source].to_world(np.array(point, float))
         with serial_blas():
             fit = self.fitter.run(Case(images, case, fixed, self.leaves(exclude), self._files(maps or {})))
-            return Reading(self.plan, self.parts, self.trained.calibrations, fit).result(self.measures)
+            result = Reading(self.plan, self.parts, self.trained.calibrations, fit).result(self.measures)
+        return replace(result, case=case, model=self)
+
+    def fit_many(self, images: Any, **options: Any) -> "Results":
+        """Fit a folder, a pattern with `{case}`, a sequence of images or `{case: image}`, on every core.
+
+        `options` are those of `fit`, for every case. An image that cannot be read is a failed result.
+        """
+        from modelgraph.study.many import fit_many
+
+        return fit_many(self, images, **options)
 
     def _files(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """What is given for a split node or a supervisor goes to all its nodes."""

@@ -47,12 +47,12 @@ def train(
     """
     graph = graph if isinstance(graph, Graph) else load_graph(graph)
     if images is not None:
-        graph = _with_images(graph, images)
+        graph = with_images(graph, images)
     plan = compile_graph(graph)
     return train_on(plan, load_dataset(graph, cases, images, landmarks, exclude), cache)
 
 
-def _with_images(graph: Graph, images: Any) -> Graph:
+def with_images(graph: Graph, images: Any) -> Graph:
     """A source whose images come as arrays is one with images, though it names no files."""
     mapping = graph.as_mapping()
     given = images if isinstance(images, Mapping) and images.keys() <= graph.sources.keys() else graph.sources
