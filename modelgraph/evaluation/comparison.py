@@ -24,6 +24,9 @@ def evaluate(
     folds: Folds | None = None,
     *,
     cases: Iterable[str] | None = None,
+    images: Any = None,
+    landmarks: Any = None,
+    masks: Any = None,
     sweep: Mapping[str, Iterable[Any]] | None = None,
     settings: Iterable[str] = (),
     root: str | PathLike[str] | None = None,
@@ -35,9 +38,10 @@ def evaluate(
     """Train each graph on `train` and score it on `test`, or cross-validate over `cases` in `folds` or "loo".
 
     `sweep` is `{"path.to.key": values}`, and gives one evaluation for each graph at each combination of values.
+    `images`, `landmarks` and `masks` stand in for the graphs' files, as in `train`.
     """
     several = graphs if isinstance(graphs, list | tuple) else [graphs]
-    variants = variants_of(several, sweep or {}, list(settings), root)  # type: ignore[arg-type]
+    variants = variants_of(several, sweep or {}, list(settings), root, images)  # type: ignore[arg-type]
     known, held = (list(dict.fromkeys(map(str, names))) for names in (train, test))
     if (known or held) if folds is not None else (not known or not held or cases is not None):
         raise InputError("give either --train and --test, each with some cases, or --folds, which --cases may limit.")
@@ -47,19 +51,22 @@ def evaluate(
         for graph in graph_list
         if not any(source.images for source in graph.sources.values())
     )
+    given = {"images": images, "landmarks": landmarks, "masks": masks}
     if folds is None:
         subjects = joint_subjects([(graph, known + held) for graph in graph_list])
         splits = [given_fold(subjects, known, held)]
-        data = _data_of(variants, known, held, exclude or {})
+        data = _data_of(variants, known, held, exclude or {}, given)
     else:
-        data = _data_of(variants, None if cases is None else list(cases), [], exclude or {})
+        data = _data_of(variants, None if cases is None else list(cases), [], exclude or {}, given)
         subjects = joint_subjects([(graph, one.dataset.cases) for graph, one in zip(graph_list, data, strict=True)])
         splits = cross_folds(subjects, folds, graph_list[0].seed)
     experiment = Experiment(variants, data, splits, subjects, cache, 1 if scheduler else jobs)
     return _gathered(variants, len(splits), _trials(experiment, scheduler))
 
 
-def _data_of(variants: Sequence[Variant], known: list[str] | None, held: list[str], exclude: Exclusions) -> list[Data]:
+def _data_of(
+    variants: Sequence[Variant], known: list[str] | None, held: list[str], exclude: Exclusions, given: Mapping[str, Any]
+) -> list[Data]:
     """Graphs that read the same files share one copy of them."""
     loaded: dict[str, Data] = {}
     keys = []
@@ -72,13 +79,15 @@ def _data_of(variants: Sequence[Variant], known: list[str] | None, held: list[st
         used = sorted({graph.source_of(node) for node in graph.generic.values()})
         keys.append(key := repr([graph.root, hidden, *((n, graph.sources[n].model_dump_json()) for n in used)]))
         if key not in loaded:
-            loaded[key] = _load(graph, known, held, exclude)
+            loaded[key] = _load(graph, known, held, exclude, given)
     return [loaded[key] for key in keys]
 
 
-def _load(graph: Graph, known: list[str] | None, held: list[str], exclude: Exclusions) -> Data:
+def _load(
+    graph: Graph, known: list[str] | None, held: list[str], exclude: Exclusions, given: Mapping[str, Any]
+) -> Data:
     """A fault in a case that is only tested fails that case. One in a training case stops everything."""
-    dataset, faults, warnings = examine(graph, None if known is None else known + held, exclude=exclude)
+    dataset, faults, warnings = examine(graph, None if known is None else known + held, exclude=exclude, **given)
     for warning in warnings:
         logging.getLogger(__name__).warning("warning: %s", warning)
     tested = {f'case "{case}': case for case in held}

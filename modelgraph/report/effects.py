@@ -37,14 +37,15 @@ class _View(NamedTuple):
 
 def _views(analysis: Analysis) -> Iterator[_View]:
     """Surfaces hide their far side, so it gets views of its own."""
-    for own in by_frame(analysis.alignment.structures):
+    for own in (frames := by_frame(analysis.alignment.structures)):
+        which = f"\n{own[0].anatomy.source}" * (len(frames) > 1)
         if own[0].reference.shape[1] == 2:
-            yield _View(own, np.eye(2, 3), "")
+            yield _View(own, np.eye(2, 3), which)
             continue
         views = {"front": VIEWS[0], "right": VIEWS[1]}
         if any(one.anatomy.surface is not None for one in own):
             views |= {"back": _BEHIND @ VIEWS[0], "left": _BEHIND @ VIEWS[1]}
-        yield from (_View(own, matrix.T, name) for name, matrix in views.items())
+        yield from (_View(own, matrix.T, name + which) for name, matrix in views.items())
 
 
 def _rows(analysis: Analysis, titles: list[str]) -> tuple[Figure, list[list[tuple[Axes, _View]]]]:

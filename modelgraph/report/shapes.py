@@ -1,6 +1,7 @@
 """Pictures of a shape space: its modes, and how well it models its cases."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -69,7 +70,8 @@ def draw_triangles(axes: Axes, corners: Array, colours: Array) -> None:
     """Lit, and from the back to the front. `corners` are on the page."""
     order = np.argsort(corners[..., 2].sum(1))
     corners, colours = corners[order], (lighting(corners, _LIGHT)[:, None] * colours).clip(0, 1)[order]
-    axes.add_collection(PolyCollection(list(corners[..., :2]), facecolors=colours, edgecolors=colours, linewidths=0.2))
+    flat: Any = corners[..., :2]  # as one array, which is far quicker than a list
+    axes.add_collection(PolyCollection(flat, facecolors=colours, edgecolors=colours, linewidths=0.2))
 
 
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:

@@ -1,10 +1,7 @@
 """The files that `explore` and `shapes` write."""
 
-import json
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,21 +12,9 @@ from modelgraph.io.names import file_name
 from modelgraph.io.spreadsheet import write_table
 from modelgraph.model import Model
 from modelgraph.progress import track
+from modelgraph.report.json_text import json_text
 from modelgraph.shapespace import Cover, Exploration, Space
 from modelgraph.shapespace.quality import Quality
-
-
-def json_text(summary: Mapping[str, object]) -> str:
-    """With null for what is undefined, since JSON has no NaN."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: plain(inner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(plain, value))
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(plain(summary), indent=2)
 
 
 class Folder:

@@ -16,7 +16,7 @@ from modelgraph.io.spreadsheet import write_table
 from modelgraph.progress import track
 from modelgraph.report.charts import save_figure
 from modelgraph.report.effects import effect_figure, levels_figure, scores_figure
-from modelgraph.report.space_files import json_text
+from modelgraph.report.json_text import json_text
 from modelgraph.statistics import Analysis, Effect, ShapeStatistics
 from modelgraph.statistics.analysis import Test, mode_columns
 

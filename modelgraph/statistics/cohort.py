@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -16,12 +17,12 @@ from modelgraph.data.remeasuring import Placed, measure_table
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cache import Cache
 from modelgraph.io.folder import CASES, LANDMARKS
-from modelgraph.io.table import read_table
+from modelgraph.io.table import NotATable, read_table
 from modelgraph.model import Model, Result
 from modelgraph.shape.anatomy import Anatomy, Layout
 from modelgraph.spec import Graph
 
-_REASONS = {"failed": "the fit failed", "review": "the fit awaits review"}
+_REASONS = {"failed": "the fit failed", "review": "the fit awaits review", "rejected": "the fit was rejected"}
 
 Placements = Mapping[str, Mapping[str, Placed]]
 """By case, then by source."""
@@ -108,15 +109,24 @@ def _from_labels(given: Graph | Model, arrays: Any, cases: Sequence[str] | None)
 
 
 def _from_table(given: Graph | Model, path: Path) -> tuple[Layout, Placements, dict[str, str]]:
-    """A fit's statuses are in the table beside its landmarks."""
     path = path / LANDMARKS if path.is_dir() else path
-    measured, statuses = measure_table(given, path), {}
-    if (beside := path.with_name(CASES)).is_file():
-        table = read_table(beside)
-        if (status := table.column("status")) is not None and (case := table.column("case")) is not None:
-            statuses = dict(zip(table.texts(case), map(str.casefold, table.texts(status)), strict=True))
-            statuses = {name: one for name, one in statuses.items() if name in measured.cases or one == "failed"}
+    measured = measure_table(given, path)
+    statuses = {case: one for case, one in _statuses(path).items() if case in measured.cases or one == "failed"}
     return measured.measures.layout, measured.cases, statuses
+
+
+def _statuses(landmarks: Path) -> dict[str, str]:
+    """From a fit's table of cases or, where that is gone, its landmarks. A verdict outranks the status."""
+    for path in (landmarks.with_name(CASES), landmarks):
+        if path.suffix.lower() == ".csv" and path.is_file():
+            with suppress(NotATable):
+                table = read_table(path, lambda header: {"case", "status"} <= set(header))
+                if table.header:
+                    columns = (table.texts(table.column(name)) for name in ("case", "status", "checked"))
+                    return {
+                        case: (verdict or status).casefold() for case, status, verdict in zip(*columns, strict=True)
+                    }
+    return {}
 
 
 def _results(given: Any) -> dict[str, Result]:

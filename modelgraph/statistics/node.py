@@ -12,7 +12,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.compiler import compile_graph
 from modelgraph.data.dataset import subjects_of
-from modelgraph.errors import InputError, refuse, suggest
+from modelgraph.errors import InputError, refuse, require, suggest
 from modelgraph.io.covariates import Covariates
 from modelgraph.io.table import heading, read_table
 from modelgraph.model import Model
@@ -93,7 +93,9 @@ def stats(
         **{one.name: getattr(main, one.name) for one in fields(main) if one.init},
         given=given,
         structures={one.name: design.analysis(one.name, Alignment([one]), own) for one, own in apart},
-        layout=design.analysis(f"{node} (arrangement)", Alignment(together, True), whole) if together else None,
+        layout=design.analysis(f"{node} (arrangement)", Alignment(together, True), whole)
+        if together and shaped
+        else None,
     )
     if not found.scores.size:
         raise InputError(f'"{node}" has the same shape in every case.')
@@ -158,9 +160,9 @@ def _leaves(graph: Graph, node: str) -> list[str]:
 
 
 def _table(graph: Graph, given: Any) -> Covariates:
-    if hasattr(given, "to_csv"):
-        named = given.index.name is not None or given.index.dtype.kind not in "iu"
-        text = given.to_csv(index=named, index_label=given.index.name or "case")
+    if given is not None and not isinstance(given, str | PathLike):
+        frame = require("pandas", "frames").DataFrame(given)
+        text = frame.to_csv(index_label=frame.index.name or "index")  # it names the rows if no column does
         return Covariates(read_table(Path("covariates"), text=text), graph.subjects)
     if (table := covariates_of(graph, given)) is None:
         raise InputError("there are no covariates. Name a table in the graph's `covariates`, or by --covariates.")

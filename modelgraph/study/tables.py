@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -70,12 +70,13 @@ class Tables:
         return row
 
 
-def sums_table(model: Model, records: Iterable[CaseRecord]) -> bytes:
-    """Of the measures that are summed over each subject's cases."""
+def sums_table(model: Model, records: Iterable[CaseRecord], verdicts: Mapping[str, str] = {}) -> bytes:
+    """Of the measures that are summed over each subject's cases. A case that a reviewer rejected counts as failed."""
     cases, strangers = [], []
     for record in records:
         if subject := re.search(model.graph.subjects or "", record.case):
-            cases.append(Addend(subject[0], record.status, record.intervals))
+            status = {"accepted": "ok", "rejected": "failed"}.get(verdicts.get(record.case, ""), record.status)
+            cases.append(Addend(subject[0], status, {} if status == "failed" else record.intervals))
         else:
             strangers.append(record.case)
     if strangers:

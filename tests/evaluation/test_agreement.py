@@ -25,12 +25,13 @@ def test_limits_and_the_icc_interval_cover_what_they_should():
 
 
 def test_measures_classes_and_sums_are_scored_against_masks(cli, tmp_path):
-    areas, widths = {}, {}
+    areas, widths, images, masks = {}, {}, {}, {}
     for number, (image, points) in enumerate(zip(*toys.cases(20), strict=True)):
         mask, case = Image.new("L", (toys.SIZE, toys.SIZE)), f"p{number // 2}_{number % 2}"
         ImageDraw.Draw(mask).polygon([tuple(point) for point in points[:8]], 1)
         mask.save(tmp_path / f"{case}_mask.png")
         Image.fromarray(image).save(tmp_path / f"{case}_image.png")
+        images[case], masks[case] = image, np.asarray(mask)
         areas[case], widths[case] = np.sum(mask) * 0.5**2 / 100, np.any(mask, 0).sum() * 0.5
     cut = float(np.median(list(areas.values())))
     graph = {
@@ -46,10 +47,12 @@ def test_measures_classes_and_sums_are_scored_against_masks(cli, tmp_path):
     }
     (tmp_path / "graph.yaml").write_text(json.dumps(graph))
     names = list(areas)
-    (evaluation,) = modelgraph.evaluate(tmp_path / "graph.yaml", names[:12], names[12:], jobs=1)
+    (evaluation,) = modelgraph.evaluate(graph, names[:12], names[12:], images=images, masks=masks, jobs=1)
     truths = {case.case: case.true_measures for case in evaluation.cases}
     assert [one["size"] for one in truths.values()] == pytest.approx([areas[case] for case in truths])
     assert [one["across"] for one in truths.values()] == pytest.approx([widths[case] for case in truths], abs=0.75)
+
+    assert evaluation.to_frame().size_truth.tolist() == pytest.approx([areas[case] for case in truths])
 
     figures = evaluation.summary()
     assert (figures["sums"]["size"]["cases"], figures["lost"] + figures["sound"]) == (4, 8)

@@ -96,15 +96,18 @@ def test_cases_that_failed_or_await_review_or_lack_a_covariate_are_counted(cli, 
         toy_model_file, toy_folder / "images", tmp_path, cases=[f"c{i:02}" for i in (*range(9), 99)], jobs=1
     )
     table = pd.read_csv(tmp_path / "cases.csv")
-    table.loc[:8, "status"] = ["review", *["ok"] * 8]
+    table.loc[:8, "status"] = ["review", "ok", "review", *["ok"] * 6]
+    table["checked"] = ["", "", "accepted", "rejected", *[""] * 6]
     table.to_csv(tmp_path / "cases.csv", index=False)
     (tmp_path / "ages.csv").write_text("case,age\n" + "".join(f"c0{i},{i if i > 1 else 'NA'}\n" for i in range(9)))
     options = ["--terms", "age", "--covariates", tmp_path / "ages.csv", "--json", "--permutations", 9]
     for given, fits in [(toy_folder / "graph.yaml", tmp_path / "landmarks.csv"), (toy_model_file, tmp_path)]:
         _, printed, messages = cli("stats", given, "left", "--landmarks", fits, *options)
         found = json.loads(printed)
-        assert found["left_out"] == {"the fit awaits review": 1, "the fit failed": 1, 'it has no "age"': 1}
-        assert found["cases"] == 7 and "c01" in messages
+        assert found["left_out"] == dict.fromkeys(
+            ["the fit awaits review", "the fit failed", "the fit was rejected", 'it has no "age"'], 1
+        )
+        assert found["cases"] == 6 and "c01" in messages
 
 
 @pytest.mark.parametrize(

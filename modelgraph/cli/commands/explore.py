@@ -39,7 +39,8 @@ def command(
     if measure is not None and (region is not None or sizes is None or tolerance is None):
         raise InputError("--cover takes --sizes K and --tolerance T, and no REGION.")
     from modelgraph.model import load_model
-    from modelgraph.report.space_files import json_text, write_cover, write_exploration
+    from modelgraph.report.json_text import json_text
+    from modelgraph.report.space_files import write_cover, write_exploration
     from modelgraph.shapespace import cover, explore
     from modelgraph.shapespace.conditioning import read_given
 

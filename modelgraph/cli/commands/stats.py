@@ -41,7 +41,7 @@ def command(
         raise InputError("--score writes a table, so it needs -o DIR.")
     from modelgraph.io.cases import read_case_list
     from modelgraph.model import load_model
-    from modelgraph.report.space_files import json_text
+    from modelgraph.report.json_text import json_text
     from modelgraph.spec import load_graph
     from modelgraph.statistics import stats
 
