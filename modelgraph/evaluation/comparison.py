@@ -6,6 +6,7 @@ from contextlib import closing
 from os import PathLike
 from typing import Any
 
+from modelgraph.data.in_memory import graph_for_arrays
 from modelgraph.data.loading import Exclusions, examine
 from modelgraph.errors import InputError, refuse
 from modelgraph.evaluation.folds import Folds, cross_folds, given_fold, joint_subjects
@@ -40,8 +41,10 @@ def evaluate(
     `sweep` is `{"path.to.key": values}`, and gives one evaluation for each graph at each combination of values.
     `images`, `landmarks` and `masks` stand in for the graphs' files, as in `train`.
     """
-    several = graphs if isinstance(graphs, list | tuple) else [graphs]
-    variants = variants_of(several, sweep or {}, list(settings), root, images)  # type: ignore[arg-type]
+    several: Any = graphs if isinstance(graphs, list | tuple) else [graphs]
+    if images is not None or masks is not None:
+        several = [graph_for_arrays(one, images, masks) for one in several]
+    variants = variants_of(several, sweep or {}, list(settings), root)
     known, held = (list(dict.fromkeys(map(str, names))) for names in (train, test))
     if (known or held) if folds is not None else (not known or not held or cases is not None):
         raise InputError("give either --train and --test, each with some cases, or --folds, which --cases may limit.")

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError
 from modelgraph.spec import Graph, load_graph
-from modelgraph.training.training import with_images
 
 GivenGraph = Graph | str | PathLike[str] | Mapping[str, Any]
 
@@ -41,14 +40,12 @@ def variants_of(
     sweep: Mapping[str, Iterable[Any]],
     settings: Sequence[str],
     root: str | PathLike[str] | None,
-    images: Any = None,
 ) -> list[Variant]:
     texts = [[v if isinstance(v, str) else json.dumps(v, default=_number) for v in values] for values in sweep.values()]
     variants: dict[str, Variant] = {}
     for (family, given), values in product(enumerate(graphs), product(*texts)):
         swept = dict(zip(sweep, values, strict=True))
         graph = _loaded(given, [*settings, *(f"{key}={value}" for key, value in swept.items())], root)
-        graph = graph if images is None else with_images(graph, images)
         name = wanted = " ".join([graph.name, *(f"{_short(key, sweep)}={value}" for key, value in swept.items())])
         copies = 1
         while name in variants:

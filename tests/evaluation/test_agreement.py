@@ -47,7 +47,8 @@ def test_measures_classes_and_sums_are_scored_against_masks(cli, tmp_path):
     }
     (tmp_path / "graph.yaml").write_text(json.dumps(graph))
     names = list(areas)
-    (evaluation,) = modelgraph.evaluate(graph, names[:12], names[12:], images=images, masks=masks, jobs=1)
+    bare = graph | {"sources": {"xray": {"spacing": 0.5}}}
+    (evaluation,) = modelgraph.evaluate(bare, names[:12], names[12:], images=images, masks=masks, jobs=1)
     truths = {case.case: case.true_measures for case in evaluation.cases}
     assert [one["size"] for one in truths.values()] == pytest.approx([areas[case] for case in truths])
     assert [one["across"] for one in truths.values()] == pytest.approx([widths[case] for case in truths], abs=0.75)
