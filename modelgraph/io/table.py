@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, compress, islice
+from itertools import chain, compress, count, islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -35,7 +35,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d?([.,])\d{3}")  # 1,234 may be a thousand an
 _LETTER = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
-Rows = list[list[str]]
+Row = tuple[str, ...]
 IsHeader = Callable[[list[str]], bool]
 
 
@@ -64,11 +64,11 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The place of the first of these that the header has."""
-        for name in filter(self.header.__contains__, names):
-            if self.header.count(name) > 1:
-                raise InputError(f'{self.path}: has more than one column "{name}". Keep one.')
-            return self.header.index(name)
-        return None
+        if (name := next(filter(self.header.__contains__, names), None)) is None:
+            return None
+        if self.header.count(name) > 1:
+            raise InputError(f'{self.path}: has more than one column "{name}". Keep one.')
+        return self.header.index(name)
 
     def texts(self, column: int | None) -> list[str]:
         if column is None:
@@ -92,7 +92,7 @@ class Table:
         cells = list(chain.from_iterable(picked) if len(columns) > 1 else picked)
         if self.separator != ";":
             with suppress(ValueError):
-                return np.array(cells, float).reshape(-1, len(columns))
+                return np.fromiter(map(float, cells), float, len(cells)).reshape(-1, len(columns))
         cells = list(map(str.strip, cells))
         values = list(map(number, cells))
         if None in values:
@@ -150,44 +150,55 @@ def read_tables(path: Path, is_header: IsHeader | None = None, text: str | None 
                 sheets = read_sheets(path, data) or {"": []}
                 return {n: _table(path, "\t", rows, _header_row(rows, is_header)) for n, rows in sheets.items()}
             text = decoded(data)
-        head = text[:2_000_000]
-        tops = {mark: list(islice(filter(any, _rows(head, mark)), TITLE_ROWS)) for mark in SEPARATORS if mark in head}
-        usual = next((mark for mark, top in tops.items() if 2 * sum(len(row) > 1 for row in top) >= len(top)), ",")
-        others = (mark for mark, top in tops.items() if mark != " " and _header_row(top, is_header) is not None)
-        if _header_row(tops.get(usual, []), is_header) is None:
-            usual = next(others, usual)
-        rows = list(_rows(text, usual))
-        return {"": _table(path, usual, rows, _header_row(rows, is_header))}
+        separator = _separator(text[:2_000_000], is_header)
+        rows = list(_rows(text, separator))
+        return {"": _table(path, separator, rows, _header_row(rows, is_header))}
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _separator(head: str, is_header: IsHeader | None) -> str:
+    """The first that parts most of the top rows, unless only another shows a header."""
+    marks = list(filter(head.__contains__, SEPARATORS))
+    if marks in ([], [","]):
+        return ","
+    tops = {mark: list(islice(filter(any, _rows(head, mark)), TITLE_ROWS)) for mark in marks}
+    usual = next((mark for mark, top in tops.items() if 2 * sum(len(row) > 1 for row in top) >= len(top)), ",")
+    tried = [usual, *(mark for mark in marks if mark != " ")]
+    return next((mark for mark in tried if _header_row(tops.get(mark, []), is_header) is not None), usual)
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    """As tuples, which the garbage collector does not walk again and again."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    return reader if separator != " " else (list(filter(None, row)) for row in reader)
+    return map(tuple, reader if separator != " " else (filter(None, row) for row in reader))
 
 
-def _header_row(rows: Rows, is_header: IsHeader | None) -> int | None:
-    top = list(islice((place for place, row in enumerate(rows) if any(row)), TITLE_ROWS))
+def _header_row(rows: Sequence[Row], is_header: IsHeader | None) -> int | None:
+    top = islice(compress(count(), map(any, rows)), TITLE_ROWS)
     if is_header is None:
         widths = {place: _used(rows[place]) for place in top if not _is_comment(rows[place])}
         least = min(sorted(widths.values())[len(widths) // 2 :], default=0)
         return next((place for place, width in widths.items() if width >= least), None)
-    worded = (place for place in top if _LETTER.search("".join(rows[place])))
-    return next((place for place in worded if is_header(list(map(heading, rows[place])))), None)
+    for place in top:
+        if _LETTER.search("".join(rows[place])) and is_header(list(map(heading, rows[place]))):
+            return place
+    return None
 
 
-def _table(path: Path, separator: str, rows: Rows, at: int | None) -> Table:
+def _table(path: Path, separator: str, rows: list[Row], at: int | None) -> Table:
     """Without empty rows, comments, repeated headers, a last row of totals and empty margins."""
-    start, titles = (0, []) if at is None else (at + 1, rows[at])
+    start, titles = (0, ()) if at is None else (at + 1, rows[at])
     header, above, body = list(map(heading, titles)), rows[: at or 0], rows[start:]
+    lines: Sequence[int] = range(start + 1, len(rows) + 1)
     # A row's first cell clears nearly every row, and is far quicker to test than the whole.
-    firsts = {row[0] for row in body if row}
-    odd = {cell for cell in firsts if cell.strip()[:1] in ("", "#")} | firsts.intersection(titles[:1])
-    kept = [row and (row[0] not in odd or (_used(row) and row != titles and not _is_comment(row))) for row in body]
-    lines, body = list(compress(range(start + 1, len(rows) + 1), kept)), list(compress(body, kept))
-    if body and heading(next(filter(str.strip, body[-1]))) in _SUMMARIES and not _in_a_source(header, body[-1]):
-        del lines[-1], body[-1]
+    firsts = set(map(itemgetter(0), filter(None, body)))
+    odd = {cell for cell in firsts if cell.strip()[:1] in "#"} | firsts.intersection(titles[:1])
+    if odd or not all(body):
+        kept = [row and (row[0] not in odd or (_used(row) and row != titles and not _is_comment(row))) for row in body]
+        lines, body = list(compress(lines, kept)), list(compress(body, kept))
+    if body and _is_summary(header, body[-1]):
+        lines, body = lines[:-1], body[:-1]
     while not header and len(body) > 1 and _used(body[0]) == 1 < _used(body[-1]) and number(body[0][0]) is None:
-        del lines[0], body[0]  # a title
+        lines, body = lines[1:], body[1:]  # a title
     if header:
         width = _used(header)
     else:  # a missing last landmark leaves cells empty, but so does a spreadsheet's margin
@@ -204,25 +215,30 @@ def _table(path: Path, separator: str, rows: Rows, at: int | None) -> Table:
     return Table(path, separator, header[margin:width], lines, body, above)
 
 
-def _fitted(where: str, row: list[str], width: int, header: list[str], separator: str) -> list[str]:
+def _fitted(where: str, row: Row, width: int, header: list[str], separator: str) -> Row:
     if _used(row[width:]) or (not header and len(row) < width):
         hint = " With decimal commas, separate the columns by semicolons." * (separator == "," and len(row) > width)
         fault = InputError if header else NotATable
         expected = "the header has" if header else "most have"
         raise fault(f"{where}: this row has {_used(row)} cells, but {expected} {width}.{hint}")
-    return row[:width] + [""] * (width - len(row))
+    return row[:width] + ("",) * (width - len(row))
 
 
-def _used(cells: list[str]) -> int:
+def _used(cells: Sequence[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
-def _is_comment(cells: list[str]) -> bool:
+def _is_comment(cells: Row) -> bool:
     """A case may be named #12."""
     first = cells[0].strip()
     return first[:1] == "#" and (first[1:2] in ("", " ", "#") or not any(cells[1:]))
 
 
-def _in_a_source(header: list[str], cells: list[str]) -> bool:
-    """Such a row is a case's, even if that is named "average"."""
-    return bool(dict(zip(header, cells, strict=False)).get("source"))
+def _is_summary(header: list[str], cells: Row) -> bool:
+    """A row that names a source is a case's, even if that is named "average"."""
+    first = next(filter(str.strip, cells))
+    return (
+        not first[-1].isdigit()
+        and heading(first) in _SUMMARIES
+        and not dict(zip(header, cells, strict=False)).get("source")
+    )

@@ -16,7 +16,7 @@ def is_workbook(path: Path, data: bytes) -> bool:
     return data.startswith((b"PK", b"\xd0\xcf")) and path.suffix.lower() in WORKBOOK_SUFFIXES
 
 
-def read_sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
+def read_sheets(path: Path, data: bytes) -> dict[str, list[tuple[str, ...]]]:
     """The visible sheets that hold anything. A formula gives the value that was saved with it."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -28,7 +28,7 @@ def read_sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
     cells = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
-    return {name: [list(map(_text, row)) for row in rows] for name, rows in cells.items() if rows}
+    return {name: [tuple(map(_text, row)) for row in rows] for name, rows in cells.items() if rows}
 
 
 def _text(cell: Any) -> str:

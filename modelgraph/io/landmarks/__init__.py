@@ -87,6 +87,7 @@ FORMATS = (  # in the order in which they are tried
     Format("meshes (PLY, STL, OBJ, VTK)", MESH_SUFFIXES, _read_mesh),
 )
 LANDMARK_SUFFIXES = tuple(dict.fromkeys(suffix for one in FORMATS for suffix in one.suffixes))
+_READERS = {suffix: [one.read for one in FORMATS if suffix in one.suffixes] for suffix in LANDMARK_SUFFIXES}
 SUPPORTED = f"The formats that are read: {', '.join(dict.fromkeys(one.title for one in FORMATS))}."
 
 
@@ -123,10 +124,9 @@ def read_cases(file: LandmarkFile) -> Cases:
 
 
 def _read(file: LandmarkFile) -> Landmarks | Cases:
-    name = file.path.name.lower()
     try:
-        for one in FORMATS:
-            if name.endswith(one.suffixes) and (found := one.read(file)) is not None:
+        for read in _READERS.get(file.path.suffix.lower(), ()):
+            if (found := read(file)) is not None:
                 return found
     except NotATable as error:
         raise InputError(f"{error} If it is no table, its format is not supported. {SUPPORTED}") from error

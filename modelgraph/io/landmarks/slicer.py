@@ -16,7 +16,7 @@ from modelgraph.io.geometry import ras_at
 from modelgraph.io.image import Image
 from modelgraph.io.landmarks.files import LandmarkFile
 from modelgraph.io.landmarks.marks import LPS, Curve, Landmarks, named
-from modelgraph.io.landmarks.tables.columns import SLICER_AXES, is_long
+from modelgraph.io.landmarks.tables.columns import is_long, slicer_axes
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
@@ -49,8 +49,7 @@ def read_fcsv(file: LandmarkFile) -> Landmarks:
 def read_control_points(file: LandmarkFile) -> Landmarks | None:
     """The table of the Markups module. Its column `visible` is about the display; `defined` says what is placed."""
     table = file.table
-    axes = next((axes for axes in SLICER_AXES if set(axes) <= set(table.header)), None)
-    if axes is None or is_long(table.header):
+    if is_long(table.header) or not (axes := slicer_axes(table.header)):
         return None
     points = table.numbers([table.header.index(axis) for axis in axes]) * _to_ras(file.path, axes)
     points[[text.lower() in ("0", "false") for text in table.texts(table.column("defined"))]] = np.nan

@@ -17,11 +17,11 @@ _READ = {
 _REFUSED = ("cm", "um", "μm", "micron", "microns", "in", "inch", "inches")
 _UNITS = rf"(?:_(?:in_)?(?P<units>{'|'.join([*_READ, *_REFUSED])}))?"
 _LONG = re.compile(r"(?:(?:pos|position|coord|coordinate)_?)?(?P<axis>[xyz])(?:_?(?:pos|coord|coordinate))?" + _UNITS)
-FLAGS = ("visibility", "visible", "is_visible", "vis", "v", "defined", "placed", "labelled", "labeled", "present")
+FLAGS = ("visibility", "visible", "is_visible", "vis", "defined", "placed", "labelled", "labeled", "present", "v")
+"""Columns that say whether a point is placed. Beside a `u`, the last is a coordinate."""
 _AXIS = rf"(?P<axis>[xyz]|{'|'.join(FLAGS)})"
 _WIDE = [re.compile(p + _UNITS) for p in (rf"(?P<name>.+?_|.*\d){_AXIS}", rf"{_AXIS}(?P<name>_.+?|\d+)")]
 _NOT_A_POINT = re.compile("spacing|size|scale|resolution|pixel|offset")
-SLICER_AXES = ("ras", "lps")
 
 
 class Point(NamedTuple):
@@ -41,7 +41,12 @@ class _Column(NamedTuple):
 
 
 def names_coordinates(header: Sequence[str]) -> bool:
-    return is_long(header) or len(_wide(tuple(header))) > 1 or any(set(axes) <= set(header) for axes in SLICER_AXES)
+    return is_long(header) or len(_wide(tuple(header))) > 1 or bool(slicer_axes(header))
+
+
+def slicer_axes(header: Sequence[str]) -> str:
+    """`ras` or `lps`, if those letters head three columns."""
+    return next((axes for axes in ("ras", "lps") if set(axes) <= set(header)), "")
 
 
 def is_long(header: Sequence[str]) -> bool:
@@ -53,7 +58,7 @@ def long_columns(table: Table) -> Point:
     if len({column.axis for column in columns}) < len(columns):
         names = ", ".join(table.header[column.place] for column in columns)
         raise InputError(f"{table.path}: has more than one column for an axis ({names}). Keep one of each.")
-    return _point(table, columns, table.column(*(flag for flag in FLAGS if flag != "v" or "u" not in table.header)))
+    return _point(table, columns, table.column(*FLAGS[: -1 if "u" in table.header else None]))
 
 
 def wide_columns(table: Table) -> dict[str, Point]:

@@ -16,7 +16,7 @@ from modelgraph.io.table import CASE_COLUMNS, Table
 
 _NUMBER_COLUMNS = (
     *("landmark", "landmark_id", "landmark_index", "index", "idx", "point", "point_id", "point_index"),
-    *("number", "no", "lm", "keypoint", "id"),
+    *("number", "no", "lm", "keypoint"),
 )
 _NAME_COLUMNS = ("name", "landmark_name", "label", "bodypart")
 _PART_COLUMNS = ("structure", "node", "part", "contour", "curve", "outline")
@@ -35,6 +35,8 @@ def coded(values: Sequence[Hashable]) -> tuple[list, Array]:
 
 
 def rows_by_case(cases: Sequence[str]) -> dict[str, Array]:
+    if len(set(cases)) == 1:
+        return {cases[0]: np.arange(len(cases))}
     names, owners = coded(cases)
     rows, ends = np.argsort(owners, kind="stable"), np.bincount(owners).cumsum().tolist()
     return {name: rows[start:end] for name, start, end in zip(names, [0, *ends], ends, strict=False)}
@@ -101,8 +103,9 @@ class _Layout(NamedTuple):
 
 def read_long(table: Table, many: bool) -> Cases:
     marks, rows_of = long_points(table), rows_by_case(case_column(table, many))
-    taken = table.column(*CASE_COLUMNS) if many else None
-    label = table.column(*(name for name in (*_NUMBER_COLUMNS, *_NAME_COLUMNS) if table.column(name) != taken))
+    # `id` numbers the landmarks, unless it is all that names the cases.
+    ids = () if many and table.column(*CASE_COLUMNS[:-1]) is None else ("id",)
+    label = table.column(*_NUMBER_COLUMNS, *ids, *_NAME_COLUMNS)
     part, name = table.column(*_PART_COLUMNS, *_NAME_COLUMNS), table.column(*_NAME_COLUMNS)
     # Only those columns that the table has are read, and each once.
     texts = {c: table.filled(c, "landmark") if c == label else table.texts(c) for c in {label, part, name} - {None}}

@@ -17,7 +17,7 @@ _CLASSES = re.compile(r"(?:[\r\n]\s*-?\d+[ \t]*(?=[\r\n]|$)){2,}\s*$")
 def read_plain(file: LandmarkFile) -> Cases:
     """A file for all cases must name them. Otherwise it need not, and the one case is ""."""
     table = file.table
-    if file.source in (sources := table.texts(table.column("source"))):
+    if "source" in table.header and file.source in (sources := table.texts(table.column("source"))):
         table = table.only(name == file.source for name in sources)
     return _read(table, file)
 
