@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.image_files import case_name, is_image
-from modelgraph.io.table import CASE_COLUMNS, TITLE_ROWS, heading, read_table
+from modelgraph.io.table import CASE_COLUMNS, TITLE_ROWS, folded, heading, read_table
 from modelgraph.io.text import read_text
 
 _NODE_COLUMNS = ("node", "nodes")
@@ -38,7 +38,7 @@ def find_cases(pattern: str) -> dict[str, Path]:
 
 def loosely(case: str) -> str:
     """What stays of a name when a folder or an extension is added, or a spreadsheet drops its leading zeros."""
-    name = case_name(Path(case.replace("\\", "/"))).casefold()
+    name = folded(case_name(Path(case.replace("\\", "/"))))
     return name.lstrip("0") if name.isdecimal() else name
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.cases import loosely
-from modelgraph.io.table import CASE_COLUMNS, MISSING, Table, heading, number, read_table
+from modelgraph.io.table import CASE_COLUMNS, MISSING, Table, folded, heading, number, read_table
 
 
 class Covariates:
@@ -52,19 +53,26 @@ class Covariates:
 
     def values(self, name: str, cases: Sequence[str]) -> Array:
         """Numbers, with NaN for what is missing. Or, where most cells are words, texts with "" for that."""
-        column = self.column(name)
-        texts = self.table.texts(column)
+        texts = self.table.texts(self.column(name))
         given = [text for text in texts if text.casefold() not in MISSING]
         rows = [-1 if (row := self._row_of(case)) is None else row for case in cases]
-        if 2 * sum(number(text) is not None for text in given) > len(given):
-            return np.append(self.table.numbers([column]), np.nan)[rows]
+        unit = _shared_unit(given)
+        if 2 * sum(number(text.removesuffix(unit)) is not None for text in given) > len(given):
+            alone = replace(self.table, rows=[[text.removesuffix(unit)] for text in texts])
+            return np.append(alone.numbers([0]), np.nan)[rows]
         return np.array([*_levels(texts), ""])[rows]
+
+
+def _shared_unit(texts: Sequence[str]) -> str:
+    """What is typed after every number that has anything, as in 41 years or 0.2mm."""
+    units = {found[1] for text in texts if (found := re.fullmatch(r"[-+\d.,]+(\s*(?:%|[^\W\d]{2,})|\s+\D+)", text))}
+    return units.pop() if len(units) == 1 else ""
 
 
 def _levels(texts: Sequence[str]) -> list[str]:
     """Male and male are one level, but the genotypes Aa and aa are two. "none" is a level, as is "-" beside "+"."""
     spelling = dict.fromkeys(MISSING - {"none", "-" if "+" in texts else "none"}, "")
-    keys = (text if len(text) == 2 and text.casefold() not in MISSING else text.casefold() for text in texts)
+    keys = (text if len(text) == 2 and text.casefold() not in MISSING else folded(text).rstrip(".") for text in texts)
     return [spelling.setdefault(key, text) for key, text in zip(keys, texts, strict=True)]
 
 

@@ -29,9 +29,9 @@ class _Property(NamedTuple):
 
 def read_ply(data: bytes) -> tuple[Array, Any]:
     """Vertices and polygons. Raises ValueError with the cause."""
-    if not (found := re.match(rb"(?s).{0,3}ply\s(.*?[\r\n])end_header[ \t]*\r?\n", data)):
+    if not (found := re.match(rb"(?s).{0,3}ply\s(.*?[\r\n])end_header[ \t]*(\r\n?|\n)", data)):
         raise ValueError("it has no whole header")
-    header, body = found[1].decode("latin-1"), data[found.end() :]
+    header, body = found[1].decode("latin-1").replace("\r", "\n"), data[found.end() :]
     as_text, order = "format ascii" in header, ">" if "format binary_big" in header else "<"
     if as_text:  # read as a binary file in which every number is a double
         body = np.array(body.split(), float).tobytes()

@@ -6,6 +6,7 @@ A workbook's sheet is such a table too.
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -128,9 +129,14 @@ def number(cell: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
+def folded(text: str) -> str:
+    """Without letter case, and with one spelling of each accented or wide character."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 @lru_cache(4096)
 def heading(cell: str) -> str:
-    return re.sub(r"[\W_]+", "_", cell.casefold().replace("%", " percent ")).strip("_")
+    return re.sub(r"[\W_]+", "_", folded(cell).replace("%", " percent ")).strip("_")
 
 
 def read_table(path: Path, is_header: IsHeader | None = None, text: str | None = None) -> Table:
@@ -185,7 +191,7 @@ def _header_row(rows: Sequence[Row], is_header: IsHeader | None) -> int | None:
 
 
 def _table(path: Path, separator: str, rows: list[Row], at: int | None) -> Table:
-    """Without empty rows, comments, repeated headers, a last row of totals and empty margins."""
+    """Without empty rows, comments, repeated headers, a footer and empty margins."""
     start, titles = (0, ()) if at is None else (at + 1, rows[at])
     header, above, body = list(map(heading, titles)), rows[: at or 0], rows[start:]
     lines: Sequence[int] = range(start + 1, len(rows) + 1)
@@ -195,7 +201,7 @@ def _table(path: Path, separator: str, rows: list[Row], at: int | None) -> Table
     if odd or not all(body):
         kept = [row and (row[0] not in odd or (_used(row) and row != titles and not _is_comment(row))) for row in body]
         lines, body = list(compress(lines, kept)), list(compress(body, kept))
-    if body and _is_summary(header, body[-1]):
+    if body and _is_footer(header, body[-1]):
         lines, body = lines[:-1], body[:-1]
     while not header and len(body) > 1 and _used(body[0]) == 1 < _used(body[-1]) and number(body[0][0]) is None:
         lines, body = lines[1:], body[1:]  # a title
@@ -234,11 +240,9 @@ def _is_comment(cells: Row) -> bool:
     return first[:1] == "#" and (first[1:2] in ("", " ", "#") or not any(cells[1:]))
 
 
-def _is_summary(header: list[str], cells: Row) -> bool:
-    """A row that names a source is a case's, even if that is named "average"."""
+def _is_footer(header: list[str], cells: Row) -> bool:
+    """Totals, or a note with no figure. A row that names a source is a case's, even if that is named "average"."""
     first = next(filter(str.strip, cells))
-    return (
-        not first[-1].isdigit()
-        and heading(first) in _SUMMARIES
-        and not dict(zip(header, cells, strict=False)).get("source")
-    )
+    if any(map(str.isdigit, first)) or dict(zip(header, cells, strict=False)).get("source"):
+        return False
+    return heading(first) in _SUMMARIES or (len(cells) == 1 < len(header) and number(first) is None)

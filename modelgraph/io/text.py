@@ -1,5 +1,6 @@
 """Reading files whole, with faults that name the file."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def decoded(data: bytes) -> str:
     """By its byte-order mark, else as UTF-8, else in the Western code page of Windows. Line ends stay as they are."""
     from bs4 import UnicodeDammit
 
+    if len(data) < 4 and not data.strip(codecs.BOM_UTF8 + codecs.BOM_UTF16):  # it would log that it failed
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 

@@ -13,7 +13,7 @@ CASES = ["002", "001", "009"]
     [
         ("case,Größe (m),site\n001,1.8,Köln\n002,,Köln\n", "utf-8"),
         ("Study 4;;\r\n\r\nsite;ID;größe [m]\r\nKöln;1;1,8\r\nköln;2;NA\r\n;;\r\n", "cp1252"),
-        ("Name\tGröße m\tSite\n001.png\t1.8\t Köln \n002.png\t?\tKöln\n", "utf-16"),
+        ("Name\tGröße m\tSite\n001.png\t1.8 m\t Köln \n002.png\t?\tKo\u0308ln\n", "utf-16"),
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, text, encoding):

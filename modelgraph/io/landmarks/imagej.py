@@ -20,10 +20,15 @@ _DRAWN = ("POINT", "POLYGON", "FREEHAND", "TRACED", "POLYLINE", "FREELINE", "LIN
 def read_results(file: LandmarkFile) -> Cases | None:
     """With "Display label", Label starts with the image's title. With no Label, it is a plain table."""
     table = file.table
-    if "label" not in table.header or not is_long(table.header) or table.column(*CASE_COLUMNS) is not None:
+    if (
+        "label" not in table.header
+        or not table.rows
+        or not is_long(table.header)
+        or table.column(*CASE_COLUMNS) is not None
+    ):
         return None
     titles = [label.partition(":")[0] for label in table.texts(table.column("label"))]
-    numbered_rows = file.many and not table.header[0] and len(set(titles)) < len(titles)
+    numbered_rows = file.many and not table.header[0] and len(set(titles)) < len(titles) and all(titles)
     if not numbered_rows and not all(title.lower().endswith(IMAGE_SUFFIXES) for title in set(titles)):
         return None
     if len(set(zip(titles, table.texts(table.column("slice")), strict=True))) > len(set(titles)):

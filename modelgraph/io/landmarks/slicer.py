@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.errors import InputError
+from modelgraph.errors import InputError, suggest
 from modelgraph.io.atomic import replacing
 from modelgraph.io.geometry import ras_at
 from modelgraph.io.image import Image
@@ -23,7 +23,7 @@ _SCHEMA = (
     "markups-schema-v1.0.3.json#"
 )
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
-_UNPLACED = ("0", "1", "3")  # position statuses: undefined, being placed, skipped
+_STATUSES = ("undefined", "preview", "defined", "missing")  # of a position. An .fcsv file numbers them from 0.
 
 
 def read_fcsv(file: LandmarkFile) -> Landmarks:
@@ -41,7 +41,7 @@ def read_fcsv(file: LandmarkFile) -> Landmarks:
                 point = [float(row[axis].strip() or "nan") for axis in "xyz"]
             except (KeyError, ValueError) as error:
                 raise InputError(f"{path}:{place}: expected an id and three numbers, with commas between.") from error
-            points.append([np.nan] * 3 if row.get("status", "").strip() in _UNPLACED else point)
+            points.append([np.nan] * 3 if row.get("status", "").strip() in ("0", "1", "3") else point)
             labels.append(row.get("label", "").strip())
     return _landmarks(np.reshape(points, (-1, 3)) * _to_ras(path, notes.get("coordinatesystem", "RAS")), labels)
 
@@ -70,7 +70,10 @@ def read_markups(file: LandmarkFile) -> Landmarks | None:
             raise InputError(f'{path}: its coordinateUnits must be "mm" or "um".')
         signs = _to_ras(path, markup.get("coordinateSystem", "LPS"))
         for point in markup.get("controlPoints", ()):
-            placed = point.get("positionStatus", "defined") == "defined" and point.get("position")
+            status = str(point.get("positionStatus", "defined")).strip().lower()
+            if status not in _STATUSES:
+                raise InputError(f'{path}: "{status[:20]}" is no positionStatus.{suggest(status, _STATUSES)}')
+            placed = status == "defined" and point.get("position")
             points.append(size * signs * np.array(placed or [np.nan] * 3, float))
             labels.append(str(point.get("label", "")).strip())
     found = _landmarks(np.array(points), labels)

@@ -41,7 +41,7 @@ class _Column(NamedTuple):
 
 
 def names_coordinates(header: Sequence[str]) -> bool:
-    return is_long(header) or len(_wide(tuple(header))) > 1 or bool(slicer_axes(header))
+    return is_long(header) or sum(map(_is_point, _wide(tuple(header)).values())) > 1 or bool(slicer_axes(header))
 
 
 def slicer_axes(header: Sequence[str]) -> str:
@@ -71,7 +71,7 @@ def wide_columns(table: Table) -> dict[str, Point]:
     for name in names:
         axes = [column for column in found[name] if column.axis not in FLAGS]
         points[name] = _point(table, axes, next((one.place for one in found[name] if one.axis in FLAGS), None))
-        if "".join(column.axis for column in axes) != "xyz"[: len(points[names[0]].axes)]:
+        if "".join(column.axis for column in axes) != "xyz"[: max(2, len(points[names[0]].axes))]:
             raise InputError(f'{table.path}: landmark "{name}" needs one column for each axis, as the others have.')
     return points
 
@@ -96,7 +96,7 @@ def _wide(header: tuple[str, ...]) -> dict[str, list[_Column]]:
     for place, name in enumerate(header):
         if (match := _WIDE[0].fullmatch(name) or _WIDE[1].fullmatch(name)) and not _NOT_A_POINT.search(match["name"]):
             found.setdefault(match["name"].strip("_"), []).append(_Column(match["axis"], place, match["units"]))
-    return {name: sorted(columns) for name, columns in found.items() if _is_point(columns)}
+    return {name: sorted(columns) for name, columns in found.items() if any(c.axis in "xy" for c in columns)}
 
 
 def _is_point(columns: list[_Column]) -> bool:
