@@ -12,7 +12,7 @@ import numpy as np
 
 from modelgraph.data.coordinates import in_ras, with_scales, without_stand_ins
 from modelgraph.data.matching import Names, alike, in_one_order
-from modelgraph.data.pairing import images_in_folders, named_as_images
+from modelgraph.data.pairing import images_in_folders, in_folders, named_as_images
 from modelgraph.data.tracing import Traces
 from modelgraph.data.wording import listing
 from modelgraph.errors import InputError
@@ -40,7 +40,7 @@ class Labels:
         self.traces = Traces(graph, name)
         self.pieces: dict[str | None, Mapping[str, Any]] = {}
         """By pattern, or None for arrays: each case's file, array or landmarks."""
-        self.accepted: Mapping[str, Path] = {}
+        self.accepted: dict[str, Path] = {}
         """Files that take the place of all of a case's pieces."""
         self.cases: Cases = {}
         """What `read` gave."""
@@ -53,19 +53,20 @@ class Labels:
     def of(cls, graph: Graph, name: str, images: Mapping[str, Any] | None = None) -> "Labels":
         """Those that the graph names."""
         labels = cls(graph, name, images)
-        if labels.source.landmarks:
-            labels.accepted = find_cases(graph.path(labels.source.accepted))
+        if not labels.source.landmarks:
+            return labels
+        labels.accepted = find_cases(accepted := graph.path(labels.source.accepted))
         for path in map(graph.path, labels.source.landmarks):
             if "{case}" in path or not labels.accepted or Path(path).exists():
                 labels.add(path)
+        labels.accepted |= in_folders(accepted, {case.rpartition("/")[0] for case in labels.known} - {""})
         return labels
 
     def add(self, pattern: str) -> None:
         """A piece: a file for each case, or one for all."""
         if "{case}" in pattern:
-            self.pieces[pattern] = {
-                case: path for case, path in find_cases(pattern).items() if path.name not in _NOT_CASES
-            }
+            found = find_cases(pattern).items()
+            self.pieces[pattern] = {case: path for case, path in found if path.name not in _NOT_CASES}
             return
         table = read_landmark_table(Path(pattern), self.name, self.dimension)
         if self.source.images:
@@ -101,25 +102,27 @@ class Labels:
         empty = {case for case in own if not keep_empty and all(_is_empty(p[case]) for p in pieces.values())}
         if empty:
             self.warn(f"no landmark is placed in {listing(sorted(empty))}, so these cases are left out.")
-        ordered, first = [], 0
-        for pattern, piece in pieces.items():
-            fault = partial(self._fault, pattern)
-            piece = self.traces.without_clicks({c: marks for c, marks in piece.items() if c not in empty}, first)
-            ordered.append(
-                alike(in_one_order(piece, names or (self.source.names if len(pieces) == 1 else ()), fault), fault)
-            )
-            first += next((len(marks.points) for marks in ordered[-1].values()), 0)
-        self.samples = [dict(islice(piece.items(), SAMPLED)) for piece in ordered]
-        whole = [case for case in own if all(case in piece for piece in ordered)]
-        found = self.traces.with_clicks(
-            self.each(lambda case: self._joined([p[case] for p in ordered]), whole), self.warn
-        )
+        found = self._joined_in_order(pieces, [case for case in own if case not in empty], names)
+        count = self.traces.count or next((len(marks.points) for marks in found.values()), 0)
+        found = self.traces.with_clicks(found, self.warn)
+        found |= self.each(partial(self._accepted, count), (case for case in cases if case in self.accepted))
         self.source, found, warning = with_scales(self.source, found, bool(self.images))
         if warning:
             self.warn(warning)
-        found |= self.each(partial(self._accepted, first), (case for case in cases if case in self.accepted))
         self.cases = {case: found[case] for case in cases if case in found}
         return self.cases
+
+    def _joined_in_order(self, pieces: Mapping[str | None, Cases], cases: list[str], names: Names | None) -> Cases:
+        names = names or (self.source.names if len(pieces) == 1 else ())
+        ordered, first = [], 0
+        for pattern, piece in pieces.items():
+            fault = partial(self._fault, pattern)
+            piece = self.traces.without_clicks({case: piece[case] for case in cases}, first)
+            ordered.append(piece := alike(in_one_order(piece, names, fault), fault))
+            first += next((len(marks.points) for marks in piece.values()), 0)
+        self.samples = [dict(islice(piece.items(), SAMPLED)) for piece in ordered]
+        whole = (case for case in cases if all(case in piece for piece in ordered))
+        return self.each(lambda case: self._joined([piece[case] for piece in ordered]), whole)
 
     def _fault(self, pattern: str | None, case: str, message: str) -> None:
         self.faults.append(f'case "{case}": {place_of(case, pattern)} {message}')
@@ -157,11 +160,11 @@ class Labels:
         """`count` is that of the other cases' landmarks. A fit gives none after the last that a node has."""
         if _is_empty(marks := self._file(self.accepted[case])):
             return None
-        if (count := self.traces.count or count or len(marks.points)) < len(marks.points):
+        if 0 < count < len(marks.points):
             raise InputError(f"{self.accepted[case]} has {len(marks.points)} landmarks, but other cases have {count}.")
-        return replace(
-            marks, points=np.pad(marks.points, ((0, count - len(marks.points)), (0, 0)), constant_values=np.nan)
-        )
+        points = np.pad(marks.points, ((0, max(count - len(marks.points), 0)), (0, 0)), constant_values=np.nan)
+        entry = next((piece.get(case) for piece in self.pieces.values()), None)
+        return replace(marks, points=points, scale=getattr(entry, "scale", None))
 
     def _joined(self, pieces: Sequence[Landmarks]) -> Landmarks:
         if len(pieces) == 1:

@@ -1,7 +1,7 @@
 """Finding the image of each case in a file that holds them all, which may name it a little differently."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -12,11 +12,13 @@ from modelgraph.io.landmarks.marks import Cases, image_path, telling_depth
 def images_in_folders(table: Cases, pattern: str, images: Mapping[str, Any]) -> dict[str, Any]:
     """Those below the pattern's folder that the file names with their folders, as `fit` and COCO do."""
     folders = {image_path(marks.image or case)[:-1] for case, marks in table.items() if case not in images}
-    found: dict[str, Any] = {}
-    for folder in {"/".join(parts[start:]) for parts in folders for start in range(len(parts))}:
-        inside = find_cases(pattern.replace("{case}", f"{folder}/{{case}}"))
-        found |= {f"{folder}/{case}": path for case, path in inside.items()}
-    return found
+    return in_folders(pattern, {"/".join(parts[start:]) for parts in folders for start in range(len(parts))})
+
+
+def in_folders(pattern: str, folders: Iterable[str]) -> dict[str, Any]:
+    """The files of cases that are named folder/name."""
+    found = ((folder, find_cases(pattern.replace("{case}", f"{folder}/{{case}}"))) for folder in folders)
+    return {f"{folder}/{case}": path for folder, inside in found for case, path in inside.items()}
 
 
 def named_as_images(table: Cases, images: Mapping[str, Any]) -> Cases:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.data.audit.conventions import misread, stand_ins, with_stand_ins
 from modelgraph.data.checking import layout_of
 from modelgraph.data.coordinates import Placed, placed
 from modelgraph.data.dataset import Dataset, Labelled, SourceData, subjects_of
@@ -17,16 +18,18 @@ from modelgraph.data.loading import load_dataset
 from modelgraph.data.results import fitted_spacings
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
+from modelgraph.io.image import Image
 from modelgraph.io.landmarks import LandmarkFile, Landmarks
 from modelgraph.io.landmarks.marks import Cases
 from modelgraph.io.landmarks.tables.results import by_index, is_from_fit, rows_of_source
+from modelgraph.io.meshes import MESH_SUFFIXES
 from modelgraph.io.pictures import PICTURE_SUFFIXES
 from modelgraph.io.table import NotATable, Table
 from modelgraph.measures.groups import resolve_groups
 from modelgraph.measures.measuring import Measures
 from modelgraph.measures.sums import Addend, sum_rows, summed_names
 from modelgraph.model import Model
-from modelgraph.model.inputs import as_image, covariates_of
+from modelgraph.model.inputs import Row, as_image, covariates_of
 from modelgraph.spec import Graph
 
 SAMPLED = 20  # of the graph's own cases, which tell the names and faces of its landmarks
@@ -89,7 +92,8 @@ def measure_table(given: Graph | Model, path: Path, cases: Sequence[str] | None 
         for case, one in own.items():
             found[case][labels.name] = one
         if own and not model:
-            faces = next((marks.faces for marks in _own_labels(graph, labels.name).values()), None)
+            meshes = any(pattern.lower().endswith(MESH_SUFFIXES) for pattern in labels.source.landmarks)
+            faces = next((one.faces for one in _own_labels(graph, labels.name).values()), None) if meshes else None
             sources[labels.name] = SourceData({"": Labelled(next(iter(own.values())).points)}, "", faces)
         elif not model:
             raise InputError(f'{path}: none of the cases is in the source "{labels.name}".')
@@ -146,16 +150,25 @@ def _placed(labels: Labels, path: Path, cases: Sequence[str]) -> dict[str, Place
     """With no `names` in the graph, those of its own labels give the order."""
     graph, names = labels.graph, None
     fitted = all(getattr(marks, "axes", "") == "fit" for piece in labels.pieces.values() for marks in piece.values())
-    if not fitted and not isinstance(labels.source.names, dict) and not labels.source.names:
+    if not fitted and not labels.source.names:
         names = next((marks.names for marks in _own_labels(graph, labels.name).values()), None)
     found = labels.read(cases, names, keep_empty=True)
     spacings = _Spacings(labels, path)
     own = labels.each(lambda case: spacings.placed(case, found[case]), found)
-    refuse(labels.faults)
+    refuse(labels.faults or _misread(labels, spacings, path))
     for warning in labels.warnings:
         _log.warning("warning: %s", warning)
     points = labels.traces.resampled(found, {case: one.points for case, one in own.items()})
     return {case: Placed(points[case], one.units) for case, one in own.items()}
+
+
+def _misread(labels: Labels, spacings: "_Spacings", path: Path) -> list[str]:
+    """Sure faults of convention. These landmarks may be of any shape, so they are not audited as labels are."""
+    shown = [case for case, marks in labels.cases.items() if case in spacings.images and marks.axes != "fit"]
+    images = {case: spacings.image(case) for case in shown[:SAMPLED] if not np.isnan(labels.cases[case].points).all()}
+    findings = misread(labels.source, {case: labels.cases[case] for case in images}, images)
+    sure = (one for one in with_stand_ins(list(findings), stand_ins(labels.cases)) if one.sure)
+    return [f"{path}: " + f'case "{one.case}": ' * bool(one.case) + one.text for one in sure]
 
 
 class _Spacings:
@@ -167,11 +180,16 @@ class _Spacings:
         wanted = isinstance(self.source.spacing, str) and not self.fitted
         self.covariates = covariates_of(labels.graph) if wanted else None
 
+    def _row(self, case: str) -> Row:
+        return self.covariates.row(case) if self.covariates else {}
+
+    def image(self, case: str) -> Image:
+        return as_image(self.images[case], self.source, case, None, covariates=self._row(case))
+
     def placed(self, case: str, marks: Landmarks) -> Placed:
-        source, row = self.source, self.covariates.row(case) if self.covariates else {}
+        source, row = self.source, self._row(case)
         if case in self.images:
-            image = as_image(self.images[case], source, case, None, covariates=row)
-            return placed(source, case, marks, image, row)._replace(image=None)
+            return placed(source, case, marks, self.image(case), row)._replace(image=None)
         spacing, origin, doubted = self.fitted.get(case, (None, "", False))
         if spacing is not None and (spacing > 0).all():
             if origin != "graph" or source.nominal_spacing is None:

@@ -104,6 +104,17 @@ def test_measure_reads_other_landmarks_by_name(cli, tmp_path):
     assert status == 2 and "percent" in said
 
 
+def test_measure_refuses_other_landmarks_that_are_not_pixels(cli, folder):
+    (graph := folder / "g.yaml").write_text(
+        "sources: {xray: {images: '{case}.png'}}\nnodes: {all: {kind: generic}}\nmeasures: {wide: width(all)}\n"
+    )
+    write_all(folder, np.add(SHAPES, 0.5) / 128)
+    status, _, said = cli("measure", graph, "--landmarks", folder / "{case}.pts")
+    assert status == 2 and "Set `units: fraction`" in said
+    table = cli("measure", graph, "--landmarks", folder / "{case}.pts", "--set", "sources.xray.units=fraction")[1]
+    assert float(table.splitlines()[1].split(",")[1]) == pytest.approx(np.ptp(SHAPES[0][:, 0]), abs=0.02)
+
+
 def test_measure_sums_each_subjects_cases(cli, tmp_path):
     (graph := tmp_path / "g.yaml").write_text(
         "sources: {xray: {landmarks: all.csv}}\nsubjects: '^.'\nnodes: {gap: {kind: generic}}\n"

@@ -64,7 +64,7 @@ def test_each_format_gives_the_same_points(file, name, content):
         "\ufeffStudy, 2nd round;;;\r\n\r\nCase;Point;X;Y\r\nb;3;9;10\r\n001;3;5;6\r\n;;;\r\n001;1;1,5;2\r\n"
         "b;2;NA;NA\r\n001;2;3;1.204,25\r\nb;1;7;8\r\nTotal;12;25,5;1230,25\r\n",
         'case,x,y\n001,"1,5",2\n001,3,"1204,25"\n001,5,6\ncase,x,y\nb,7,8\nb,n/a,n/a\nb,9,10\n',
-        "id,x10,y10,x1,y1,x2,y2,age,spacing_x,spacing_y\n001,5,6,1.5,2,3,1204.25,40,1,1\nb,9,10,7,8,,,51,1,1\n",
+        "id,x10,y10,x1,y1,x2,y2,age (y),spacing_x,spacing_y\n001,5,6,1.5,2,3,1204.25,40,1,1\nb,9,10,7,8,,,51,1,1\n",
         "Name\tSella X\tSella Y\tapex_x\tapex_y\tB.x\tB.y\n001\t1.5\t2\t3\t1204.25\t5\t6\nb\t7\t8\t-\t-\t9\t10\n",
         "Hands\n001,1.5,2,3,1204.25,5,6\nb,7,8,NA,NA,9,10\n",
     ],
@@ -164,6 +164,23 @@ def test_points_that_a_3d_tool_has_not_placed_are_missing(file, name, text):
 def test_another_format_is_told_so_with_the_list(file, name, text):
     with pytest.raises(InputError, match=f"{name}.*format is not supported.*PTS, TPS"):
         read_landmarks(file(name, text))
+
+
+def test_label_studio_in_its_short_form_and_with_labels_apart(file):
+    point = {"x": 25, "y": 50, "original_width": 200, "original_height": 100}
+    image = "/data/local-files/?d=scans%2Fa%201.png"
+    results = [{"id": "k", "value": point}, {"id": "k", "value": point | {"labels": ["nose"]}}]
+    for task in (
+        {"img": image, "annotation_id": 1, "kp": [point | {"keypointlabels": ["nose"]}]},
+        {"data": {"img": image}, "annotations": [{"result": results}]},
+    ):
+        marks = read_landmark_table(file("all.json", [task]))["a 1"]
+        assert (marks.points.tolist(), marks.names, marks.units, marks.size) == (
+            [[25, 50]],
+            ("nose",),
+            "percent",
+            (200, 100),
+        )
 
 
 def test_a_set_of_imagej_selections(tmp_path):

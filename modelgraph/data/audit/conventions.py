@@ -32,12 +32,12 @@ def misread(source: Source, cases: Cases, images: Mapping[str, Image]) -> Iterat
         return
     written = np.vstack([marks.points for _, marks in sample])
     if not images:
-        if (
-            source.spacing
-            and units_of(source, sample[0][1]) == "px"
-            and 0 <= np.nanmin(written) <= np.nanmax(written) <= 1
-        ):
-            yield Finding(None, "the landmarks all lie in one pixel. Fractions need `images` and `units: fraction`.")
+        in_pixels = source.spacing and units_of(source, sample[0][1]) == "px"
+        if in_pixels and 0 <= np.nanmin(written) <= np.nanmax(written) <= 1 and (written % 1 > 0).any():
+            text = (
+                "the landmarks all lie in one pixel. If they are fractions, they need `images` and `units: fraction`."
+            )
+            yield Finding(None, text, True)
         return
     pictures = [images[case] for case, _ in sample]
 

@@ -60,7 +60,7 @@ def _read_mesh(file: LandmarkFile) -> Landmarks:
 
 
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".xyz", *WORKBOOK_SUFFIXES)
-FORMATS = (  # in the order in which they are tried
+FORMATS = (  # in the order in which they are tried. `init` takes the first suffix that fits off a name.
     Format("PTS", (".pts", ".txt"), pts.read_pts),
     Format("TPS", (".tps", ".txt"), tps.read_tps),
     Format("Morphologika", (".txt",), morphologika.read_morphologika),

@@ -96,7 +96,12 @@ def _wide(header: tuple[str, ...]) -> dict[str, list[_Column]]:
     for place, name in enumerate(header):
         if (match := _WIDE[0].fullmatch(name) or _WIDE[1].fullmatch(name)) and not _NOT_A_POINT.search(match["name"]):
             found.setdefault(match["name"].strip("_"), []).append(_Column(match["axis"], place, match["units"]))
-    return {name: sorted(columns) for name, columns in found.items() if any(c.axis in "xy" for c in columns)}
+    # x5 or apex_x with no y is kept, to be refused. But age_y and x_ray are no coordinates.
+    return {
+        name: sorted(columns)
+        for name, columns in found.items()
+        if _is_point(columns) or (columns[0].axis in "xy" and (name.isdecimal() or f"{name}_x" in header))
+    }
 
 
 def _is_point(columns: list[_Column]) -> bool:
