@@ -9,6 +9,7 @@ from modelgraph.arrays import spaced
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.data.checking import layout_of
 from modelgraph.data.dataset import Dataset, subjects_of
+from modelgraph.data.in_memory import graph_for_arrays
 from modelgraph.data.loading import load_dataset
 from modelgraph.io.cache import Cache
 from modelgraph.measures.groups import resolve_groups
@@ -19,7 +20,7 @@ from modelgraph.model.state import TrainedState
 from modelgraph.parallel.threads import serial_blas, thread_map
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import Parts
-from modelgraph.spec import Graph, load_graph
+from modelgraph.spec import Graph
 from modelgraph.training.appearances import train_appearances
 from modelgraph.training.connections import train_connection
 from modelgraph.training.cross_validation import cross_validate, held_out_cases
@@ -37,30 +38,18 @@ def train(
     *,
     images: Any = None,
     landmarks: Any = None,
+    masks: Any = None,
     exclude: Mapping[str, Iterable[str]] | None = None,
     cache: bool = True,
 ) -> Model:
     """Train on `cases`, or on every labelled case.
 
-    `images` and `landmarks` stand in for the graph's files: a sequence or `{case: array}`, under `{source: …}` if
-    there are several sources. `exclude` names, for each case, the nodes that it does not show.
+    `images`, `landmarks` and `masks` stand in for the graph's files: a sequence or `{case: array}`, under
+    `{source: …}` if there are several sources. `exclude` names, for each case, the nodes that it does not show.
     """
-    graph = graph if isinstance(graph, Graph) else load_graph(graph)
-    if images is not None:
-        graph = with_images(graph, images)
+    graph = graph_for_arrays(graph, images, masks)
     plan = compile_graph(graph)
-    return train_on(plan, load_dataset(graph, cases, images, landmarks, exclude), cache)
-
-
-def with_images(graph: Graph, images: Any) -> Graph:
-    """A source whose images come as arrays is one with images, though it names no files."""
-    mapping = graph.as_mapping()
-    given = images if isinstance(images, Mapping) and images.keys() <= graph.sources.keys() else graph.sources
-    if not (bare := [name for name in given if not graph.sources[name].images]):
-        return graph
-    for name in bare:
-        mapping["sources"][name]["images"] = "{case}"
-    return load_graph(mapping)
+    return train_on(plan, load_dataset(graph, cases, images, landmarks, exclude, masks), cache)
 
 
 def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
