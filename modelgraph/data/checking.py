@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from modelgraph.data.dataset import FEWEST_SUBJECTS, Dataset, anatomy_of, subjects_of
 from modelgraph.data.loading import Exclusions, examine
+from modelgraph.data.wording import listing
 from modelgraph.errors import InputError
 from modelgraph.measures.groups import resolve_groups
 from modelgraph.measures.measuring import Measures
+from modelgraph.model.inputs import covariates_of
 from modelgraph.shape.anatomy import Layout
 from modelgraph.spec import Graph
 
@@ -24,6 +26,12 @@ def check_data(
             and all(s.cases for s in dataset.sources.values())
         ):
             Measures(graph, layout_of(graph, dataset), groups)
+    except InputError as error:
+        faults += error.faults
+    try:
+        covariates = covariates_of(graph)
+        if covariates and (lacking := [case for case in dataset.cases if not covariates.row(case)]):
+            warnings.append(f"{covariates.table.path}: has no row for {listing(lacking)}.")
     except InputError as error:
         faults += error.faults
     for name, source in dataset.sources.items() if not faults else ():

@@ -4,7 +4,7 @@ The clicks are set aside while the other landmarks are put in one order, and the
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -35,8 +35,6 @@ class Traces:
         listed = [self.indices[name] if name in traced else graph.landmarks_of(node) for name, node in own.items()]
         self.read = None if None in listed else {index for indices in listed for index in indices or ()}
         """The indices that nodes read; None for all."""
-        names = graph.sources[source].indices
-        self.named, self.all_named = set(map(heading, names)), (self.read or set()) <= set(names.values())
         self.clicks: dict[str, dict[str, Array]] = {}
         """By node and case."""
         self.seen: dict[str, None] = {}
@@ -56,18 +54,25 @@ class Traces:
                 stand_ins = [f"{name} {place}" for place in range(len(self.indices[name]))]
                 absent = range(self.indices[name][0] - first, 0) if stand_ins else range(0)
                 cases = {case: _replaced(marks, runs.get(case, absent), stand_ins) for case, marks in cases.items()}
-        waiting = any(name not in self.clicks and not indices for name, indices in self.indices.items())
-        if not waiting and len({len(marks.points) for marks in cases.values()}) > 1:
-            return {case: self._without_unused(marks, first) for case, marks in cases.items()}
+        if not any(name not in self.clicks and not indices for name, indices in self.indices.items()):
+            for outline in self._unused(cases, first):
+                runs = _named(cases, outline)
+                cases = {case: _replaced(marks, runs.get(case, range(0)), []) for case, marks in cases.items()}
         return cases
 
-    def _without_unused(self, marks: Landmarks, first: int) -> Landmarks:
-        """An outline that no node reads may have any number of clicks."""
-        for curve in reversed(marks.curves if self.read is not None else ()):
-            by_name = self.named.isdisjoint(map(heading, marks.names[curve.start : curve.stop])) and self.all_named
-            if (marks.names and by_name) or first + curve.start > max(self.read or [-1]):
-                marks = _replaced(marks, range(curve.start, curve.stop), [])
-        return marks
+    def _unused(self, cases: Cases, first: int) -> Iterator[str]:
+        """The outlines whose counts vary, but that no node reads by index or by name."""
+        if self.read is None:
+            return
+        names = self.graph.sources[self.source].indices
+        by_name = self.read <= set(names.values())
+        for outline in {curve.name for marks in cases.values() for curve in marks.curves}:
+            runs = _named(cases, outline)
+            called = {heading(name) for case, run in runs.items() for name in cases[case].names[run.start : run.stop]}
+            beyond = all(first + run.start > max(self.read, default=-1) for run in runs.values())
+            varies = len({len(runs.get(case, ())) for case in cases}) > 1
+            if varies and (called.isdisjoint(map(heading, names)) if by_name and called else beyond):
+                yield outline
 
     def _runs(self, name: str, cases: Cases, first: int) -> Runs:
         """Empty if the clicks are not in this piece, or if their indices pick them as they pick any landmarks."""

@@ -10,6 +10,7 @@ from scipy.spatial import ConvexHull
 
 import modelgraph
 from modelgraph.data.audit.conventions import mending
+from modelgraph.data.checking import check_data
 from modelgraph.data.loading import examine, load_dataset
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image
@@ -36,6 +37,14 @@ def test_the_message_gives_the_key(folder, written, setting):
     (fault,) = examine(graph_of(folder, landmarks="{case}.pts"))[1]
     assert mending(fault) == [setting]
     np.testing.assert_allclose(loaded(folder, landmarks="{case}.pts", **yaml.safe_load(setting)), TRUE, atol=0.01)
+
+
+def test_slicer_was_given_the_spacing_of_a_picture(folder):
+    for case, points in zip(CASES, TRUE, strict=True):
+        (folder / f"{case}.csv").write_text("l,p,s\n" + "".join(f"{x},{y},0\n" for x, y in 0.5 * points))
+    (fault,) = examine(graph_of(folder, landmarks="{case}.csv", spacing=0.5))[1]
+    assert mending(fault) == ["units: mm"]
+    np.testing.assert_allclose(loaded(folder, landmarks="{case}.csv", spacing=0.5, units="mm"), 0.5 * TRUE)
 
 
 def test_shares_are_of_the_width_and_of_the_height():
@@ -128,7 +137,8 @@ def test_each_case_has_its_own_spacing_from_the_covariates(folder):
     ):
         assert result.intervals["wide"].unit == "mm"
         assert result.intervals["wide"].value == pytest.approx(0.55 * np.ptp(TRUE[11, :, 0]), rel=0.05)
-    table.write_text(table.read_text().replace("\n0,0.45", "\n0,"))
+    table.write_text(table.read_text().replace("\n0,0.45", ""))
+    assert check_data(graph_of(folder, top=top, landmarks="{case}.pts"))[2] == [f"{table}: has no row for 000."]
     with pytest.raises(InputError, match='case "000": has no "pixel_mm" in'):
         loaded(folder, top=top, **settings)
 

@@ -66,6 +66,12 @@ def test_first_clicks_stay_first_in_shapes_that_vary_and_lie_any_way():
     np.testing.assert_allclose(corresponding_points(curves, 30, True)[:, 0], [own[0] for own in curves])
 
 
+def test_starts_that_are_only_roughly_alike_give_no_false_shape():
+    random = np.random.default_rng(0)
+    points = corresponding_points([egg(loosely(random, random.uniform(-0.1, 0.1))) for _ in range(12)], 30, True)
+    assert np.abs(points - points.mean(0)).max() < 0.7
+
+
 def test_an_open_curve_traced_from_the_other_end_is_turned_round_but_one_that_bends_the_other_way_is_not():
     along = np.linspace(-1, 1, 30)
     curves = [np.c_[bend * (1 - along**2), along] for bend in np.linspace(-0.3, 0.3, 8)]
@@ -110,6 +116,18 @@ def test_tps_curves_after_fixed_landmarks(tmp_path, curve):
     traced = {} if curve == "unused" else {"edge": {"landmarks": curve, "outline": "open", "points": 5}}
     found = loaded(tmp_path, {"fixed": {"landmarks": "0..1"}} | traced, images=None, landmarks="all.tps")
     np.testing.assert_allclose(found[1], np.vstack([[1, 2], [3, 4], np.add(EIGHT[:5], 1)])[: 7 if traced else 2])
+
+
+def test_an_outline_that_is_read_by_index_is_kept_wherever_it_was_drawn(tmp_path):
+    random = np.random.default_rng(0)
+
+    def shapes(place):
+        drawn = [("a", SQUARE + place), ("b", 2 * SQUARE + place)]
+        return [*drawn[:: -1 if place == 2 else 1], ("unused", clicks(SQUARE, random))]
+
+    write_labelme(tmp_path, shapes)
+    found = loaded(tmp_path, {"first": {"landmarks": "0..3"}}, images=None, landmarks="{case}.json")
+    np.testing.assert_allclose(found[2, :4], SQUARE + 2)
 
 
 def test_a_mirrored_node_is_matched_with_its_twin(tmp_path):

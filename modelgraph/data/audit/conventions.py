@@ -66,6 +66,8 @@ def misread(source: Source, cases: Cases, images: Mapping[str, Image]) -> Iterat
 def _readings(source: Source, marks: Landmarks, dimension: int) -> Iterator[tuple[str, dict[str, Any]]]:
     """What would be wrong, and the settings that would mend it."""
     if marks.says_space:
+        if dimension == 2 and source.spacing and source.units != "mm":
+            yield "Slicer seems to have been given the images' spacing. Set `units: mm`.", {"units": "mm"}
         return
     now = units_of(source, marks)
     for units in filter(now.__ne__, _UNITS):

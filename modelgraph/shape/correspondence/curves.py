@@ -12,6 +12,8 @@ from modelgraph.arrays import Array
 
 STARTS = 512  # that are tried round a closed outline
 MEDOID_CASES = 24  # of which the most typical is the first template
+CLEARLY = 4  # times the misfit that is left at the best start
+MOST = 0.8  # a share of the cases
 ALIKE = 1e-3  # a share of an outline's variance that is too small to tell two starts apart
 UPRIGHT = np.cos(np.radians(45))  # the least cosine of a turn that counts as none
 
@@ -86,9 +88,11 @@ def _chosen(lying: Array, turned: Array, closed: bool) -> list[int]:
     if closed:
         rings = turned.reshape(len(turned), 2, -1)
         peaks = ((rings >= np.roll(rings, 1, -1)) & (rings >= np.roll(rings, -1, -1))).reshape(turned.shape)
-        best = np.where(peaks & (misfits <= (least + 4 * noise)[:, None] + ALIKE), cosines, -2).argmax(1)
-        first_fits = misfits[:, 0] <= misfits[rows, best] + noise
+        best = np.where(peaks & (misfits <= (least + CLEARLY * noise)[:, None] + ALIKE), cosines, -2).argmax(1)
+        losses = (misfits[:, 0] - misfits[rows, best]) / noise
+        # Where most tracings start alike, the first click is a landmark, and it takes far more to overrule it.
+        first_fits = losses <= (CLEARLY**2 if np.median(losses) <= CLEARLY else 1)
     else:  # turned half round, a curve that bends the other way would fit, so its shape tells nothing
         best, first_fits = cosines.argmax(1), True
-    upright = np.mean(cosines[rows, best] > UPRIGHT) > 0.8
+    upright = np.mean(cosines[rows, best] > UPRIGHT) > MOST
     return np.where(first_fits & ((cosines[:, 0] > UPRIGHT) | ~upright), 0, best).tolist()
