@@ -16,7 +16,7 @@ from modelgraph.io.folder import STATE, OutputFolder, output_folder
 from modelgraph.io.landmarks import write_pts
 from modelgraph.parallel.threads import thread_map
 
-KINDS = ("pelvis", "spine", "hand", "heart")
+KINDS = ("pelvis", "pelvis_outlines", "spine", "hand", "heart")
 NOTICE = "SYNTHETIC.txt"
 SIDES = (32, 8192)
 

@@ -13,6 +13,7 @@ from modelgraph.demo.geometry import Move, arc, points, positioning, symmetric, 
 from modelgraph.demo.vertebra import draw_vertebra
 
 SIZE = (1700, 1200)
+NOISE = 0.014
 _FIELD = (442, 312)
 _HIP = np.array([88.0, 0.0])
 
@@ -22,6 +23,8 @@ _HIP_BONE = points(
     "83,27 78,40 74,55 64,68 49,70 35,62 21,54 10,47 3.5,42 2.5,29 4,17 14,13 30,10 46,1 58,-13 64,-31 62,-49 "
     "54,-61 44,-67 37,-76"
 )
+# As it is traced: along the socket, since the rim lies behind the femoral head.
+_HIP_OUTLINE = np.vstack([_HIP_BONE[:12], arc(_HIP, 27, range(292, 100, -30)), _HIP_BONE[14:]])
 _FORAMEN = points("21,33 29,24 43,19 55,21 60,32 55,45 45,53 32,48 24,41")
 _OUTER_MARKS, _BRIM_MARKS = [1, 3, 5, 7, 9, 11, 14, 17, 19, 22], [32, 31, 30, 29, 28, 27, 26, 24]
 _FOSSA = points("72,-110 92,-124 118,-112 127,-90 110,-66 90,-58 74,-78")
@@ -50,6 +53,7 @@ _FEMUR = points(
 )
 _HEAD_ANGLES = np.linspace(100, 330, 8)
 _FEMUR_MARKS, _LESSER_TROCHANTER = [1, 3, 6, 9, 14, 17, 19, 21], slice(16, 19)
+_SHAFT = slice(10, 14)  # which runs off the film
 _GREATER_TROCHANTER = points("131,-5 141,-2 149,10 151,26 142,36 131,28 127,12")
 _CORTICES = [
     points("92,26 101,36 106,52 107,75 108,100 107,130 102,220 100,260"),
@@ -88,8 +92,8 @@ def _into_socket(build: Move) -> Move:
     return lambda shape: (shape - _HIP) * scale + centre
 
 
-def _femur(film: Film, onto_socket: Move, density: float) -> Array:
-    """Gives 8 landmarks on the neck and trochanters, then 8 round the head."""
+def _femur(film: Film, onto_socket: Move, density: float) -> tuple[Array, Array]:
+    """Gives 8 landmarks on the neck and trochanters and 8 round the head, and its outline from shaft to shaft."""
     random = film.random
     abduction, neck, own = random.normal(0, 4), random.normal(0, (2.5, 3)), warp(random, 1.2, 25)
 
@@ -110,7 +114,8 @@ def _femur(film: Film, onto_socket: Move, density: float) -> Array:
     film.line(place(points("130,-4 127,14 121,36 108,58")), 0.06 * density, 3)  # intertrochanteric crest
     for cortex in _CORTICES:
         film.line(place(cortex), 0.22 * density, 7)
-    return place(np.vstack([femur[_FEMUR_MARKS], head]))
+    outline = np.vstack([femur[_SHAFT.stop :], head, femur[: _SHAFT.start]])
+    return place(np.vstack([femur[_FEMUR_MARKS], head])), place(outline)
 
 
 def _spine(film: Film, build: Move, density: float) -> None:
@@ -152,6 +157,12 @@ def _soft_tissue(film: Film) -> None:
 
 def phantom(random: np.random.Generator, size: Size = SIZE) -> dict[str, View]:
     """Landmarks: right femur 0..7 and head 8..15, left femur 16..23 and head 24..31, brim 32..47, outside 48..67."""
+    film, landmarks, _ = drawn(random, size)
+    return {"xray": film.expose(landmarks, NOISE)}
+
+
+def drawn(random: np.random.Generator, size: Size) -> tuple[Film, Array, Array]:
+    """The film, the 68 landmarks, and the points of each side's hip bone, foramen and femur."""
     lying, asymmetry = positioning(random, 12, 5, 0.07), warp(random, 1.5, 70)
     film = Film(size, _FIELD, lambda shape: lying(asymmetry(shape) + np.array([0, 15])), random)
     stretch, own, inlet = 1 + random.normal(0, 0.025, 2), warp(random, 2.5, 55), random.normal(0, 3)
@@ -165,11 +176,13 @@ def phantom(random: np.random.Generator, size: Size = SIZE) -> dict[str, View]:
     density = random.uniform(0.85, 1.15)
     _soft_tissue(film)
     _spine(film, build, density)
-    hips, brims, outsides = [], [], []
+    hips, brims, outsides, outlines = [], [], [], []
     for side in (-1, 1):  # the patient's right is on the left of the image
         place = _sideways(side, build)
         brim, outside = _hip_bone(film, place, density)
-        hips.append(_femur(film, _sideways(side, _into_socket(build)), density))
+        hip, femur = _femur(film, _sideways(side, _into_socket(build)), density)
+        outlines += [place(_HIP_OUTLINE), place(_FORAMEN), femur]
+        hips.append(hip)
         brims.append(brim[::-side])
         outsides.append(outside[::-side])
-    return {"xray": film.expose(np.vstack([*hips, *brims, *outsides]), noise=0.014)}
+    return film, np.vstack([*hips, *brims, *outsides]), np.vstack(outlines)

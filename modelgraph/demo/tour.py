@@ -21,7 +21,7 @@ def run_demo(path: Path) -> Evaluation:
     with output_folder(path, "demo", False) as folder:
         check_room(folder, [GRAPH, MODEL, REPORT])
         _log.info("Drawing %d synthetic pelvis radiographs.", CASES)
-        train, test, _ = write_phantoms("pelvis", path / "phantoms", CASES, SIZE)
+        train, test, _ = write_phantoms("pelvis_outlines", path / "phantoms", CASES, SIZE)
         overlays = {case: f"overlays/{case}.png" for case in test}
         check_room(folder, list(overlays.values()))
         folder.copy_in(GRAPH, packaged)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,6 +38,22 @@ def test_pelvis_landmarks_lie_on_edges():
     on, *off = (map_coordinates(edges, (view.landmarks + shift).T[::-1], order=1).mean() for shift in shifts)
     assert view.landmarks.shape == (68, 2)
     assert on > 1.3 * max(off)
+
+
+def test_the_demos_outlines_follow_the_bones():
+    """Midway between two landmarks, an outline is on a stronger edge than it would be beside itself."""
+    view = phantom("pelvis_outlines", 0, tour.SIZE)["xray"]
+    edges = gaussian_gradient_magnitude(view.pixels.astype(float), 2)
+    graph = modelgraph.load_graph(Path(tour.__file__).with_name(tour.GRAPH))
+    for node in graph.generic.values():
+        indices = graph.landmarks_of(node)
+        points = view.landmarks[indices + indices[: node.outline == "closed"]]
+        along = np.diff(points, axis=0)
+        across = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
+        on, *off = (
+            map_coordinates(edges, (points[1:] - along / 2 + side * across).T[::-1], order=1) for side in (0, 9, -9)
+        )
+        assert np.mean(on > np.maximum(*off)) > 0.75
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -96,6 +114,9 @@ def test_the_demo_trains_fits_and_reports(cli, tmp_path, monkeypatch):
     assert "Synthetic phantoms" in (tmp_path / "report.html").read_text("utf-8")
     assert sorted(path.stem for path in tmp_path.glob("overlays/*")) == ["synthetic_012", "synthetic_013"]
 
-    model, unseen = modelgraph.load_model(tmp_path / "pelvis.mgmodel"), phantom("pelvis", 99, tour.SIZE)["xray"]
+    model, unseen = (
+        modelgraph.load_model(tmp_path / "pelvis.mgmodel"),
+        phantom("pelvis_outlines", 99, tour.SIZE)["xray"],
+    )
     assert model.graph.sources["xray"].spacing == pytest.approx(unseen.spacing)
     assert np.linalg.norm(model.fit(unseen.pixels).landmarks - unseen.landmarks, axis=1).mean() < 5
