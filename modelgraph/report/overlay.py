@@ -1,7 +1,11 @@
 """A fit drawn on its image."""
 
 import textwrap
+from functools import cache
+from itertools import accumulate, cycle
+from typing import Any
 
+import aggdraw
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
@@ -17,8 +21,7 @@ from modelgraph.shape.outlines import segments
 
 SIDES = (768, 1600)  # a picture is enlarged or reduced into this range
 SLICE_SIDE = 480
-FINE = 2  # Pillow does not smooth lines, so they are drawn this much larger
-TEXT = 15
+TEXT, LINE = 15, 22
 INK, PAPER = "#e5e7eb", "#111827"
 CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 33))
 
@@ -49,13 +52,13 @@ class _Sheet:
     def __init__(self, pane: Pane, picture: Pillow.Image, side: int) -> None:
         self.pane = pane
         extent = abs(pane.end - pane.start)
-        self.size = FINE * np.maximum(extent * side / extent.max(), 1).round().astype(int)
+        self.size = np.maximum(extent * side / extent.max(), 1).round().astype(int)
         self.canvas = picture.resize(tuple(self.size), Pillow.Resampling.BILINEAR).convert("RGB")
-        self.pen = ImageDraw.Draw(self.canvas, "RGBA")
-        self.unit = FINE * max(side / SIDES[0], 1)
+        self.draw = aggdraw.Draw(self.canvas)  # Pillow's own lines are not smooth
+        self.unit = max(side / SIDES[0], 1)
 
     def place(self, points: Array) -> Array:
-        # Pillow truncates coordinates, so pixel k takes those from k to k + 1. Wild ones would overflow it.
+        """Pixel k takes the coordinates from k to k + 1. Wild ones would overflow."""
         return self.pane.shares(points).clip(-10, 10) * self.size
 
     def outline(self, anatomy: Anatomy, points: Array, colour: str, width: float = 1.5) -> None:
@@ -65,13 +68,14 @@ class _Sheet:
             pieces = segments(points, anatomy.outlines, anatomy.closed)
         else:
             return
-        for piece in self.place(pieces[np.isfinite(pieces).all((1, 2))]):
-            self.pen.line(piece.ravel().tolist(), colour, round(width * self.unit))
+        pen = aggdraw.Pen(colour, width * self.unit)
+        for piece in self.place(pieces[np.isfinite(pieces).all((1, 2))]).reshape(-1, 4).tolist():
+            self.draw.line(piece, pen)
 
     def truth(self, anatomy: Anatomy, points: Array) -> None:
         self.outline(anatomy, points, TRUTH, 1)
-        for x, y in self.place(points[np.isfinite(points).all(1)]) if anatomy.faces is None else ():
-            _mark(self.pen, "label", x, y, self.unit, TRUTH)
+        for x, y in self.place(points[np.isfinite(points).all(1)]).tolist() if anatomy.faces is None else ():
+            _mark(self.draw, "label", x, y, self.unit, TRUTH)
 
     def landmarks(self, anatomy: Anatomy, points: Points, colour: str) -> None:
         shown = np.isfinite(points.landmarks.sum(1))
@@ -80,57 +84,65 @@ class _Sheet:
         points = points[shown]
         centres = self.place(points.landmarks)
         zoom = self.size[0] / abs(self.pane.end - self.pane.start)[0]
-        for (x, y), (long, short, angle) in zip(centres, ellipses(points.covariance, self.pane.axes), strict=True):
-            halves = np.minimum(zoom * np.array([long, short]), 10 * self.size.max())
-            ring = complex(x, y) + np.exp(1j * angle) * (halves[0] * CIRCLE.real + 1j * halves[1] * CIRCLE.imag)
-            self.pen.line(ring.view(float).tolist(), colour + "80", round(0.8 * self.unit))
-        for (x, y), kind in zip(centres, points.evidence, strict=True):
-            _mark(self.pen, kind, x, y, self.unit, colour)
+        *halves, angles = ellipses(points.covariance, self.pane.axes).T[..., None]
+        long, short = np.minimum(zoom * np.array(halves), 10 * self.size.max())
+        rings = (centres @ [1, 1j])[:, None] + np.exp(1j * angles) * (long * CIRCLE.real + 1j * short * CIRCLE.imag)
+        pen = aggdraw.Pen(colour, 0.8 * self.unit, 128)
+        for ring in rings.view(float).tolist():
+            self.draw.line(ring, pen)
+        for (x, y), kind in zip(centres.tolist(), points.evidence, strict=True):
+            _mark(self.draw, kind, x, y, self.unit, colour)
 
     def finish(self) -> Pillow.Image:
-        self.pen.text((8 * FINE, 6 * FINE), self.pane.name, INK, ImageFont.load_default(TEXT * FINE))
-        return self.canvas.reduce(FINE)
+        self.draw.flush()
+        ImageDraw.Draw(self.canvas).text((8, 6), self.pane.name, INK, _font())
+        return self.canvas
 
 
-def _mark(pen: ImageDraw.ImageDraw, kind: str, x: float, y: float, unit: float, colour: str) -> None:
+@cache
+def _font() -> Any:
+    return ImageFont.load_default(TEXT)
+
+
+def _mark(draw: Any, kind: str, x: float, y: float, unit: float, colour: str) -> None:
     """Kinds differ in shape as well as colour."""
-    line = round(unit)
 
-    def box(half: float) -> tuple[float, float, float, float]:
-        return x - half * unit, y - half * unit, x + half * unit, y + half * unit
+    def around(*offsets: float) -> list[float]:
+        return [centre + offset * unit for centre, offset in zip(cycle((x, y)), offsets)]
 
+    edge = aggdraw.Pen("black", 0.5)
     match kind:
         case "weak":
-            pen.regular_polygon((x, y, 5 * unit), 3, fill=WEAK, outline="black")
+            draw.polygon(around(0, -5, 4.3, 2.5, -4.3, 2.5), edge, aggdraw.Brush(WEAK))
         case "predicted":
-            pen.ellipse(box(3.5), "#000000a0", colour, line + 1)
+            draw.ellipse(around(-3, -3, 3, 3), aggdraw.Pen(colour, 1.5 * unit), aggdraw.Brush("black", 160))
         case "pinned":
-            pen.rectangle(box(3.5), PINNED, "black")
+            draw.rectangle(around(-3.5, -3.5, 3.5, 3.5), edge, aggdraw.Brush(PINNED))
         case "label":
-            pen.line((x - 3 * unit, y, x + 3 * unit, y), colour, line)
-            pen.line((x, y - 3 * unit, x, y + 3 * unit), colour, line)
+            draw.line(around(-3, 0, 3, 0), aggdraw.Pen(colour, unit))
+            draw.line(around(0, -3, 0, 3), aggdraw.Pen(colour, unit))
         case "95% region":
-            pen.ellipse((x - 7 * unit, y - 4 * unit, x + 7 * unit, y + 4 * unit), None, colour, line)
+            draw.ellipse(around(-7, -4, 7, 4), aggdraw.Pen(colour, unit))
         case _:
-            pen.ellipse(box(2.6), colour, "black")
+            draw.ellipse(around(-2.6, -2.6, 2.6, 2.6), edge, aggdraw.Brush(colour))
 
 
 def _with_key(drawn: list[Pillow.Image], caption: str, kinds: list[str]) -> Pillow.Image:
     width, height = max(sum(picture.width for picture in drawn), 560), drawn[0].height
     lines = textwrap.wrap(caption, int(width / (0.56 * TEXT)), max_lines=4, placeholder="...")
-    step = 22 * FINE
-    key = Pillow.new("RGB", (FINE * width, step * (len(lines) + 1) + 10 * FINE), PAPER)
-    pen, font = ImageDraw.Draw(key, "RGBA"), ImageFont.load_default(TEXT * FINE)
-    x, y = 10.0 * FINE, 16 * FINE
-    for line in lines:
-        pen.text((x, y), line, INK, font, "lm")
-        y += step
-    for kind in kinds:
-        _mark(pen, kind, x + 6 * FINE, y, FINE, TRUTH if kind == "label" else INK)
-        pen.text((x + 17 * FINE, y), kind, "#9ca3af", font, "lm")
-        x += font.getlength(kind) + 32 * FINE
-    out = Pillow.new("RGB", (width, height + key.height // FINE), PAPER)
+    key = Pillow.new("RGB", (width, LINE * (len(lines) + 1) + 10), PAPER)
+    starts, y = list(accumulate((_font().getlength(kind) + 32 for kind in kinds), initial=10)), 16 + LINE * len(lines)
+    draw = aggdraw.Draw(key)
+    for x, kind in zip(starts, kinds, strict=False):
+        _mark(draw, kind, x + 6, y, 1, TRUTH if kind == "label" else INK)
+    draw.flush()
+    pen = ImageDraw.Draw(key)
+    for x, kind in zip(starts, kinds, strict=False):
+        pen.text((x + 17, y), kind, "#9ca3af", _font(), "lm")
+    for number, line in enumerate(lines):
+        pen.text((10, 16 + LINE * number), line, INK, _font(), "lm")
+    out = Pillow.new("RGB", (width, height + key.height), PAPER)
     for i, picture in enumerate(drawn):
         out.paste(picture, (i * picture.width, 0))
-    out.paste(key.reduce(FINE), (0, height))
+    out.paste(key, (0, height))
     return out

@@ -31,11 +31,13 @@ def write_topology(folder: Path, model: Model, node: str, prefix: str = "") -> l
     if not connection or not isinstance(topology := connection.scheme, Topology) or not len(topology.kinds):
         return []
     name = file_name(node)
-    paths = [Path(folder, f"{prefix}{name}_alignment.png")]
-    save_figure(paths[0], _alignment, topology, node, *topologies(model, node))
+    paths = []
+    if model.trained.case_names:  # else its rows are synthetic
+        paths.append(Path(folder, f"{prefix}{name}_alignment.png"))
+        save_figure(paths[-1], _alignment, topology, node, *topologies(model, node))
     if (space := next(space for space in spaces(model) if space.name == node)).modes:
         paths.append(Path(folder, f"{prefix}{name}_traces.png"))
-        save_figure(paths[1], _traces, model, space)
+        save_figure(paths[-1], _traces, model, space)
     return paths
 
 
