@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import modelgraph
+from tests.support.serving import served
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
@@ -34,35 +35,49 @@ def rows(path):
     return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
 
 
+def phantom_labels(folder, number):
+    return np.loadtxt(f"{folder}/landmarks/synthetic_{number:03}.pts", skiprows=3, comments="}")[:8]
+
+
+def label(server):
+    """As the tutorial's reader does in the page, but with the phantoms' own landmarks."""
+    points = [{"name": f"p{index}", "at": at} for index, at in enumerate(phantom_labels("known", 0).tolist())]
+    wrist, thumb = {"name": "wrist", "outline": "none"}, {"name": "thumb", "outline": "open"}
+    server.ask("/cases/0/graph", {"structures": [wrist | {"points": points[:4]}, thumb | {"points": points[4:]}]})
+    for number in range(1, 12):
+        server.accept(number, phantom_labels("known", number))
+
+
+def review(server):
+    verdict = {"verdict": "accepted", "pins": [], "points": [], "revision": server.ask("/cases/0")["revision"]}
+    server.ask("/cases/0/decision", verdict)
+
+
 def test_the_tutorial_runs_as_written(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    typed_files = {"yaml": "hand.yaml", "csv": "pins.csv"}
-    names = {}
+    pages, names = {"label": label, "review": review}, {}
     for language, text in blocks(PROJECT / "docs/tutorial.md"):
         if language == "sh":
             for program, *arguments in map(shlex.split, text.splitlines()):
                 assert program == "modelgraph"
-                status, _, messages = cli(*arguments)
-                assert status == 0, (arguments, messages)
+                if arguments[0] in pages:
+                    with served(*arguments) as server:
+                        pages[arguments[0]](server)
+                else:
+                    status, _, messages = cli(*arguments)
+                    assert status == 0, (arguments, messages)
         elif language == "python":
             exec(text, names)
         else:
-            Path(typed_files[language]).write_text(text, "utf-8")
+            Path("hand.yaml").write_text(text, "utf-8")
 
-    assert Path("comparison/report.html").is_file() and Path("results/report.html").is_file()
+    assert Path("scores/report.html").is_file() and Path("results/report.html").is_file()
     cases = rows("results/cases.csv")
-    assert [case["case"] for case in cases] == Path("data/splits/test.txt").read_text().split()
-    assert {case["wrist_width_unit"] for case in cases} == {"mm"}
-
-    [pin] = rows("pins.csv")
-    [pinned] = [row for row in rows("results/landmarks.csv") if row["evidence"] == "pinned"]
-    assert (pinned["case"], pinned["landmark"]) == (pin["case"], pin["landmark"])
-    point = [float(pin[axis]) for axis in "xy"]
-    assert [float(pinned[axis]) for axis in "xy"] == pytest.approx(point)
-    assert names["corrected"].landmarks[int(pin["landmark"])] == pytest.approx(point)
-
-    labels = np.loadtxt(f"data/landmarks/{pin['case']}.pts", skiprows=3, comments="}")
-    assert np.linalg.norm(names["result"].landmarks - labels, axis=1).mean() < 4
+    assert sorted(case["checked"] for case in cases) == ["", "", "", "accepted"]
+    truth = phantom_labels("new", 0)
+    assert float(cases[0]["wrist_width"]) == pytest.approx(0.54 * np.linalg.norm(truth[0] - truth[3]), abs=2)
+    assert np.linalg.norm(names["result"].landmarks - truth, axis=1).mean() < 8
+    assert (names["corrected"].landmarks - names["result"].landmarks)[[4, 5, 7], 0].mean() > 0.05  # the thumb
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ def data_url(kind: str, content: bytes) -> str:
 
 def number(value: float) -> float | None:
     return float(f"{value:.6g}") if np.isfinite(value) else None
+
+
+def listed(rows: Array) -> list[Any]:
+    """A table of numbers to three decimals, with None for what is not finite."""
+    rows = np.asarray(rows, float).round(3)
+    return np.where(np.isfinite(rows), rows, np.array(None)).tolist()
+
+
+def digest(*values: Any) -> str:
+    """Tells things apart without disclosing them."""
+    return sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 def packed(rows: Array) -> dict[str, Any]:

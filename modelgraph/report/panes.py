@@ -1,5 +1,6 @@
-"""Flat 8-bit views of an image: the picture itself, or three slices of a volume."""
+"""Flat views of an image: the picture itself, or slices of a volume in three planes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from modelgraph.io.image import Image, transformed
 SLICES = {"axial": (0, 1), "coronal": (0, 2), "sagittal": (1, 2)}
 CHI2_95 = -2 * np.log(0.05)  # of a Gaussian in a plane
 WINDOW_SAMPLES = 100_000
+MOST_SLICES = 32  # in each plane of a report
 
 
 class Pane(NamedTuple):
@@ -24,6 +26,8 @@ class Pane(NamedTuple):
     end: Array
     level: float = 0.0
     """Where a slice lies along the remaining axis."""
+    levels: Sequence[float] = (0.0,)
+    """Of all the slices that can be paged through, rising evenly."""
 
     def shares(self, points: Array) -> Array:
         """Where points fall, from (0, 0) at the top left to (1, 1) at the bottom right."""
@@ -46,13 +50,33 @@ def around(points: Array) -> Pane:
 
 
 def slices(points: Array) -> list[Pane]:
-    """Squares round the landmarks, through their middle."""
+    """Squares round the landmarks, through their middle, with slices from a little before them to a little beyond."""
     points = points[np.isfinite(points).all(1)]
     middle, reach = (points.min(0) + points.max(0)) / 2, max(0.75 * np.ptp(points, axis=0).max(), 10)
-    return [
-        Pane(name, axes, middle[list(axes)] + reach, middle[list(axes)] - reach, _level(points[:, 3 - sum(axes)]))
-        for name, axes in SLICES.items()
-    ]
+    panes = []
+    for name, axes in SLICES.items():
+        depths, centre = points[:, 3 - sum(axes)], middle[list(axes)]
+        half = max(0.55 * np.ptp(depths), 0.1 * reach)
+        levels = middle[3 - sum(axes)] + np.linspace(-half, half, MOST_SLICES)
+        panes.append(Pane(name, axes, centre + reach, centre - reach, _level(depths), levels.tolist()))
+    return panes
+
+
+def voxel_steps(image: Image) -> Array:
+    """How far apart a volume's voxels lie along each RAS axis."""
+    return abs(image.affine[:-1, :-1]).max(1)
+
+
+def whole_volume(image: Image) -> list[Pane]:
+    """All of it, with a slice for each layer of voxels."""
+    low, high = np.sort(image.to_user(image.bounds), 0)
+    counts = np.maximum(np.rint((high - low) / voxel_steps(image)), 1)
+    panes = []
+    for name, axes in SLICES.items():
+        depth = 3 - sum(axes)
+        levels = low[depth] + (np.arange(counts[depth]) + 0.5) * (high - low)[depth] / counts[depth]
+        panes.append(Pane(name, axes, high[list(axes)], low[list(axes)], float(np.median(levels)), levels.tolist()))
+    return panes
 
 
 def _level(coordinates: Array) -> float:
@@ -69,9 +93,8 @@ def panes_of(image: Image, points: Array) -> list[Pane]:
 
 def pictures(image: Image, panes: list[Pane], side: int) -> list[Pillow.Image]:
     """Grey pictures that fill the panes exactly, no longer than `side`, with one window for all."""
-    planes = [image.pixels] if image.dimension == 2 else [_sampled(image, pane, side) for pane in panes]
-    step = max(int(np.sqrt(planes[0].size / WINDOW_SAMPLES)), 1)
-    low, high = _window(np.concatenate([plane[::step, ::step].ravel() for plane in planes]).astype(float))
+    planes = [image.pixels] if image.dimension == 2 else [_square(image, pane, side) for pane in panes]
+    low, high = window(planes)
     out = []
     for plane in planes:
         size = tuple(max(round(n * min(side / max(plane.shape), 1)), 1) for n in plane.shape[::-1])
@@ -81,8 +104,10 @@ def pictures(image: Image, panes: list[Pane], side: int) -> list[Pillow.Image]:
     return out
 
 
-def _window(values: Array) -> tuple[float, float]:
-    """A few extreme pixels, such as a burnt-in label, do not set it."""
+def window(planes: Sequence[Array]) -> tuple[float, float]:
+    """The values for black and white. A few extreme pixels, such as a burnt-in label, do not set them."""
+    step = max(int(np.sqrt(sum(plane.size for plane in planes) / WINDOW_SAMPLES)), 1)
+    values = np.concatenate([plane[::step, ::step].ravel() for plane in planes]).astype(float)
     values = values[np.isfinite(values)]
     for tails in ([0.2, 99.8], [0, 100]):
         low, high = np.percentile(values, tails) if len(values) else (0, 0)
@@ -91,12 +116,17 @@ def _window(values: Array) -> tuple[float, float]:
     return float(low), float(low) + max(abs(float(low)), 1)
 
 
-def _sampled(image: Image, pane: Pane, side: int) -> Array:
+def _square(image: Image, pane: Pane, side: int) -> Array:
+    count = int(np.clip(2 * abs(pane.end - pane.start).max() / image.spacing.min(), 32, side))
+    return sampled(image, pane, (count, count))
+
+
+def sampled(image: Image, pane: Pane, size: Sequence[int]) -> Array:
+    """A slice of that width and height. It is NaN outside the volume."""
     from scipy.ndimage import map_coordinates
 
-    count = int(np.clip(4 * abs(pane.end - pane.start).max() / image.spacing.min(), 32, side))
-    shares = np.stack(np.meshgrid(*[(np.arange(count) + 0.5) / count] * 2), -1)
-    points = np.full((count, count, 3), pane.level)
+    shares = np.stack(np.meshgrid(*((np.arange(count) + 0.5) / count for count in size)), -1)
+    points = np.full((*shares.shape[:2], 3), pane.level)
     points[..., pane.axes] = pane.start + shares * (pane.end - pane.start)
     indices = transformed(image.to_index, image.to_world(points))[..., ::-1]
     values = map_coordinates(image.pixels, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")

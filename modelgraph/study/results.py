@@ -148,8 +148,11 @@ class Results:
     def write_report(self, note: str) -> None:
         from modelgraph.report.page import write_report
 
+        tasks = [entry.task for entry in self.ledger.entries()]
+        pins, checked = {task.case: task.pins for task in tasks}, {task.case: task.checked for task in tasks}
         with tempfile.TemporaryDirectory(prefix="modelgraph-") as scratch:
-            write_report(page := Path(scratch, REPORT), self.job.model, Records(self.ledger), note=note)
+            page = Path(scratch, REPORT)
+            write_report(page, self.job.model, Records(self.ledger), note=note, pins=pins, checked=checked)
             self.folder.copy_in(REPORT, page)
 
 

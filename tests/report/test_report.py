@@ -200,4 +200,4 @@ def test_an_image_that_is_gone_or_changed_is_not_shown(toy_model, toy_folder, tm
     others = [replace(record, paths={"xray": str(tmp_path / name)}) for name in ("other.png", "gone.png")]
     write_report(tmp_path / "r.html", toy_model, [record, *others])
     details = scripts((tmp_path / "r.html").read_text("utf-8"), "details")
-    assert [len(one[0]["pictures"]) for one in details] == [1, 0, 0]
+    assert ["pictures" in one["sources"][0] for one in details] == [True, False, False]

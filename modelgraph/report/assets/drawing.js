@@ -17,20 +17,27 @@ function outlinePath(node, points, place) {
     .join("");
 }
 
-// Where a surface crosses the plane in which `height` is 0.
-function cutPath(node, points, height, place) {
+// Where a surface crosses the plane in which `height` is 0: the two ends of each piece, and the triangle it lies in.
+function cut(node, points, height) {
   const heights = points.map(height);
-  return node.faces
-    .map((face) => {
-      const ends = face.flatMap((a, corner) => {
-        const b = face[(corner + 1) % 3];
-        if (heights[a] > 0 === heights[b] > 0) return [];
-        const share = heights[a] / (heights[a] - heights[b]);
-        return [place(points[a].map((value, axis) => value + share * (points[b][axis] - value)))];
-      });
-      return pathOf(ends.filter(isFinitePoint));
-    })
-    .join("");
+  return node.faces.flatMap((face) => {
+    if (face.every((i) => heights[i] > 0 === heights[face[0]] > 0)) return [];
+    const ends = face.flatMap((a, corner) => {
+      const b = face[(corner + 1) % 3];
+      if (heights[a] > 0 === heights[b] > 0) return [];
+      const share = heights[a] / (heights[a] - heights[b]);
+      return [points[a].map((value, axis) => value + share * (points[b][axis] - value))];
+    });
+    return ends.every(isFinitePoint) ? { ends, corners: face.map((i) => node.indices[i]) } : [];
+  });
+}
+
+const distance = (p, q) => Math.hypot(...p.map((value, axis) => value - q[axis]));
+const least = (items, size) => items.reduce((best, item) => (size(item) < size(best) ? item : best), items[0]);
+
+function nearestOnSegment([x, y], [ax, ay], [bx, by]) {
+  const share = clamp(((x - ax) * (bx - ax) + (y - ay) * (by - ay)) / ((bx - ax) ** 2 + (by - ay) ** 2) || 0, 0, 1);
+  return [ax + share * (bx - ax), ay + share * (by - ay)];
 }
 
 const EVIDENCE = { s: "seen", w: "weak", p: "predicted", x: "pinned" };

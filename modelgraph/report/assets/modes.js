@@ -6,7 +6,7 @@ let drawShapes = () => {};
 // How a source is seen: flat, or along each axis. `axes` run across and down, and `sign` reverses both.
 function projections(source) {
   if (source.dimension === 2) return [{ name: "", axes: [0, 1], sign: 1 }];
-  return about.slices.map(([name, axes]) => ({
+  return graphs[0].slices.map(([name, axes]) => ({
     name: source.imaged ? name : axes.map((axis) => "xyz"[axis]).join("–"),
     axes,
     sign: -1,
@@ -112,7 +112,7 @@ function openSpace() {
     `${space.scheme ? "How its structures vary together" : "How this structure's shape varies"} in the training ` +
     `cases, in standard deviations from the mean. ${modes.length} of ${counted(space.total, "mode")}.`;
 
-  const nodes = space.leaves.map((leaf) => about.nodes[leaf]);
+  const nodes = space.leaves.map((leaf) => graphs[0].nodes[leaf]);
   const partsOf = (points, source) => {
     let end = 0;
     const parts = nodes.map((node) => ({ node, points: points.slice(end, (end += node.indices.length)) }));
@@ -120,11 +120,11 @@ function openSpace() {
   };
   const sources = [...new Set(nodes.map((node) => node.source))];
   const views = sources.flatMap((source) =>
-    projections(about.sources[source]).map((projection) => ({ source, projection, canvas: html("canvas") })),
+    projections(graphs[0].sources[source]).map((projection) => ({ source, projection, canvas: html("canvas") })),
   );
   $("shapes").replaceChildren(
     ...views.map(({ source, projection, canvas }) => {
-      const title = [about.sources.length > 1 && about.sources[source].name, projection.name].filter(Boolean);
+      const title = [graphs[0].sources.length > 1 && graphs[0].sources[source].name, projection.name].filter(Boolean);
       return html("figure", { class: "pane" }, canvas, html("figcaption", {}, title.join(" · ")));
     }),
   );
@@ -136,4 +136,13 @@ function openSpace() {
     }
   };
   drawShapes();
+}
+
+function connectModes() {
+  const label = (space) => (space.scheme ? `${space.name} (${space.scheme})` : space.name);
+  $("space").append(...spaces.map((space) => html("option", {}, label(space))));
+  on("space", "change", openSpace);
+  on("to-mean", "click", openSpace);
+  document.querySelector("[data-tab=modes]").addEventListener("click", openSpace, { once: true });
+  new ResizeObserver(() => drawShapes()).observe($("shapes"));
 }

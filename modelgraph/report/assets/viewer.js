@@ -1,200 +1,201 @@
-// One pane of a case: its picture and overlay, with zooming, panning and dragging.
+// One pane of a case: where it lies on the screen, and what is drawn on it.
 
-const REACH = 12; // how near the pointer must be to a landmark, in screen pixels
-const SLACK = 3; // how far it moves before a click becomes a drag
-const MOST_ZOOM = 40;
-
-// What every pane shows.
-const display = { layers: {}, stage: about.stages.length - 1 };
-const isFinal = () => display.stage === about.stages.length - 1;
+const MOST_ZOOM = 60;
 
 class Viewer {
-  // `fit` is one source's landmarks in the case `one`, and `number` says which of its panes this is.
-  constructor(one, fit, number) {
-    Object.assign(this, { one, fit, number, pane: fit.panes[number], source: about.sources[fit.source] });
-    this.nodes = about.nodes.filter((node) => node.source === fit.source);
-    const href = fit.pictures[number];
-    this.picture = href && svg("image", { href, preserveAspectRatio: "none" });
-    this.overlay = svg("g");
-    this.canvas = svg("svg", {}, this.picture, this.overlay);
+  // `fit` is one source's landmarks in the open case, and `number` says which of its panes this is.
+  constructor(fit, number) {
+    Object.assign(this, { fit, number, pane: fit.panes[number], source: about.sources[fit.source], one: scene.one });
+    this.depth = this.source.dimension === 3 ? 3 - this.pane.axes[0] - this.pane.axes[1] : null;
+    this.picture = fit.window && new Picture(fit, (slice) => backend.plane(this.one, fit, number, slice));
+    this.overlay = svg("svg", gestures(this));
     this.readout = html("p", { class: "readout" });
-    const title = [about.sources.length > 1 && this.source.name, this.pane.name, !fit.given && "no image: predicted"];
-    const caption = html("figcaption", {}, title.filter(Boolean).join(" · "));
-    const letters = this.source.dimension === 3 ? [...["RL", "AP"][this.pane.axes[0]]] : [];
+    this.caption = html("figcaption");
+    const letters = this.depth === null ? [] : [...["RL", "AP"][this.pane.axes[0]]];
     const sides = html("p", { class: "sides" }, letters.map((letter) => html("b", {}, letter)));
-    this.element = html("figure", { class: "pane" }, this.canvas, caption, sides, this.readout);
-    filled(this.canvas, this.listeners(), []);
+    const last = this.pane.levels.length - 1;
+    const oninput = () => this.page(this.slider.valueAsNumber - this.slice);
+    this.slider = last > 0 && html("input", { type: "range", max: last, "aria-label": `${this.pane.name} slice`, oninput });
+    const parts = [this.picture?.canvas, this.overlay, this.caption, sides, this.slider, this.readout];
+    this.element = html("figure", { class: "pane" }, parts);
     this.reset();
   }
 
-  get editable() {
-    return Boolean(this.picture) && isFinal() && display.layers.landmarks;
-  }
-
+  // A picture is shown whole, and a volume round its landmarks.
   reset() {
     this.zoom = 1;
     this.middle = [0.5, 0.5]; // the share of the pane that lies at the middle of the screen
+    const shares = this.depth === null ? [] : this.fit.points.filter(isFinitePoint).map(this.shares);
+    if (shares.length < 2) return;
+    const ends = [0, 1].map((k) => [1, -1].map((sign) => least(shares, (share) => sign * share[k])[k]));
+    this.middle = ends.map(([low, high]) => (low + high) / 2);
+    this.zoom = clamp(0.66 / Math.max(...ends.map(([low, high]) => high - low)), 1, 4);
   }
 
   // Where the pane lies on the screen.
   measure() {
-    const { width, height } = this.canvas.getBoundingClientRect();
-    const extent = [0, 1].map((k) => Math.abs(this.pane.end[k] - this.pane.start[k]));
+    const { width, height } = this.overlay.getBoundingClientRect();
+    const { start, end, spacing } = this.pane;
+    const extent = [0, 1].map((k) => Math.abs(end[k] - start[k]) * spacing[k]);
+    const scale = this.zoom * Math.min(width / extent[0], height / extent[1]);
     this.screen = [width, height];
-    this.scale = this.zoom * Math.min(width / extent[0], height / extent[1]);
-    this.size = extent.map((length) => length * this.scale);
+    this.size = extent.map((length) => length * scale);
     this.corner = this.screen.map((length, k) => length / 2 - this.middle[k] * this.size[k]);
+    this.centre = this.screen.map((length) => length / 2);
   }
 
-  place = (point) => {
+  shares = (point) => {
     const { axes, start, end } = this.pane;
-    return axes.map((axis, k) => this.corner[k] + ((point[axis] - start[k]) / (end[k] - start[k])) * this.size[k]);
+    return axes.map((axis, k) => (point[axis] - start[k]) / (end[k] - start[k]));
   };
+
+  place = (point) => this.shares(point).map((share, k) => this.corner[k] + share * this.size[k]);
+  sharesAt = (position) => position.map((value, k) => (value - this.corner[k]) / this.size[k]);
 
   // The inverse of `place`, kept inside the pane. In a volume, the point lies on the slice.
   pointAt(position) {
-    const { axes, start, end, level } = this.pane;
-    const point = Array(this.source.dimension).fill(level);
-    axes.forEach((axis, k) => {
-      point[axis] = start[k] + clamp((position[k] - this.corner[k]) / this.size[k], 0, 1) * (end[k] - start[k]);
-    });
+    const { axes, start, end } = this.pane;
+    const point = Array(this.source.dimension).fill(this.level);
+    this.sharesAt(position).forEach((share, k) => (point[axes[k]] = start[k] + clamp(share, 0, 1) * (end[k] - start[k])));
     return point;
   }
 
-  height = (point) => (point.length === 3 ? point[3 - this.pane.axes[0] - this.pane.axes[1]] - this.pane.level : 0);
+  // The panes of a volume show the slices nearest to one point, the fit's cursor.
+  get slice() {
+    const { levels } = this.pane;
+    return this.depth === null ? 0 : levels.indexOf(least(levels, (level) => Math.abs(level - this.fit.cursor[this.depth])));
+  }
 
-  zoomBy(factor, position = this.screen.map((length) => length / 2)) {
-    const shares = position.map((value, k) => (value - this.corner[k]) / this.size[k]);
+  page(count) {
+    const { levels } = this.pane;
+    this.fit.cursor[this.depth] = levels[clamp(this.slice + count, 0, levels.length - 1)];
+    drawViewers();
+  }
+
+  height = (point) => (this.depth === null ? 0 : point[this.depth] - this.level);
+
+  isOnSlice(point) {
+    const { levels } = this.pane;
+    return this.depth === null || Math.abs(this.height(point)) <= 0.51 * Math.abs((levels[1] ?? Infinity) - levels[0]);
+  }
+
+  zoomBy(factor, position = this.centre) {
+    const shares = this.sharesAt(position);
     const change = clamp(this.zoom * factor, 0.5, MOST_ZOOM) / this.zoom;
     this.zoom *= change;
-    this.middle = shares.map((share, k) => share - (position[k] - this.screen[k] / 2) / (this.size[k] * change));
+    this.middle = shares.map((share, k) => share - (position[k] - this.centre[k]) / (this.size[k] * change));
     this.draw();
   }
 
-  path(node, all) {
+  panBy(shift, from = this.middle) {
+    this.middle = from.map((share, k) => clamp(share - shift[k] / this.size[k], -0.5, 1.5));
+    this.draw();
+  }
+
+  reveal(point) {
+    if (this.place(point).some((value, k) => value < 0 || value > this.screen[k])) this.middle = this.shares(point);
+  }
+
+  get editable() {
+    return mode !== "evaluation" && Boolean(this.picture) && isFinal() && isShown("landmarks") && !scene.frozen;
+  }
+
+  // A node's outline, or the slice's cut through its surface.
+  outline(node, all) {
     const points = node.indices.map((index) => all[index]);
-    const isSurface = node.faces && this.source.dimension === 3;
-    return isSurface ? cutPath(node, points, this.height, this.place) : outlinePath(node, points, this.place);
-  }
-
-  isOnSlice(point) {
-    return Math.abs(this.height(point)) < Math.abs(this.pane.end[0] - this.pane.start[0]) / 150;
-  }
-
-  // Of a surface, only the vertices on the slice are shown.
-  shownOf(node, points, pinned) {
-    const shown = (i) => !node.faces || pinned.has(i) || this.isOnSlice(points[i]);
-    return node.indices.filter((i) => isFinitePoint(points[i]) && shown(i));
+    if (!node.faces || this.depth === null) return { d: outlinePath(node, points, this.place), pieces: [] };
+    const pieces = cut(node, points, this.height).map((piece) => ({ ...piece, ends: piece.ends.map(this.place) }));
+    return { d: pieces.map(({ ends }) => pathOf(ends)).join(""), pieces };
   }
 
   draw() {
     this.measure();
-    if (!(this.scale > 0)) return;
-    const [[x, y], [width, height]] = [this.corner, this.size];
-    if (this.picture) filled(this.picture, { x, y, width, height }, []);
+    if (!(this.size[0] > 0)) return;
+    const { fit, slice, pane } = this;
+    this.level = pane.levels[slice];
+    this.picture?.show(slice, () => this.picture.lay(this.corner, this.size));
+    this.picture?.lay(this.corner, this.size);
+    if (this.slider) this.slider.value = slice;
+    const where = this.slider && `${slice + 1} of ${pane.levels.length}`;
+    const title = [about.sources.length > 1 && this.source.name, pane.name, where, !fit.given && "no image: predicted"];
+    this.caption.textContent = title.filter(Boolean).join(" · ");
 
-    const { fit, place } = this;
-    const { truth } = about.colours;
-    const own = isFinal() ? pins.of(this.one).filter(([source]) => source === fit.source) : [];
-    const pinned = new Map(own.map(([, index, point]) => [index, point]));
-    const points = (fit.stages[display.stage] ?? fit.points).map((point, i) => pinned.get(i) ?? point);
     const drawn = { truth: [], ellipses: [], outlines: [], landmarks: [], names: [] };
-    this.targets = [];
-    for (const node of this.nodes) {
-      const stroke = node.colour;
-      drawn.outlines.push(svg("path", { class: "outline", d: this.path(node, points), stroke }));
-      if (fit.truth) {
-        drawn.truth.push(svg("path", { class: "outline truth", d: this.path(node, fit.truth), stroke: truth }));
-        for (const i of this.shownOf(node, fit.truth, new Map())) drawn.truth.push(mark("truth", place(fit.truth[i])));
-      }
-      for (const index of this.shownOf(node, points, pinned)) {
-        const position = place(points[index]);
-        const fitted = (isFinal() && EVIDENCE[fit.evidence[index]]) || "seen";
-        const kind = pinned.has(index) ? "pinned" : fitted === "pinned" ? "predicted" : fitted;
-        this.targets.push({ index, position, kind, point: points[index] });
-        const attributes = { "data-landmark": index, "data-off-slice": !this.isOnSlice(points[index]) };
-        drawn.landmarks.push(filled(mark(kind, position, stroke), attributes, []));
-        const name = this.source.names.get(index) ?? String(index);
-        drawn.names.push(svg("text", { x: position[0] + 7, y: position[1] - 6, fill: stroke }, name));
-        if (pinned.has(index)) {
-          drawn.outlines.push(svg("path", { class: "moved", d: pathOf([place(fit.points[index]), position]) }));
-        } else if (isFinal() && fit.ellipses) {
-          const [long, short, angle] = fit.ellipses[this.number][index];
-          const transform = `translate(${position}) rotate(${(angle * 180) / Math.PI})`;
-          drawn.ellipses.push(svg("ellipse", { rx: long * this.scale, ry: short * this.scale, transform, stroke }));
-        }
+    const [points, pinned] = [pointsOf(fit), pinsOf(fit)];
+    [this.targets, this.pieces] = [[], []];
+    for (const node of nodesOf(fit.source)) {
+      const { d, pieces } = this.outline(node, points);
+      const measured = this.figures.some(([, kind, name]) => kind === "node" && name === node.name);
+      drawn.outlines.push(svg("path", { class: measured ? "outline measured" : "outline", d, stroke: node.colour }));
+      this.pieces = this.pieces.concat(pieces);
+      if (fit.truth) drawn.truth.push(...this.truth(node));
+      for (const index of node.indices.filter((index) => isFinitePoint(points[index]))) {
+        // A surface is its cut. Its vertices would only hide that.
+        const wanted = !node.faces || isChosen(fit.source, index) || (pinned.has(index) && this.isOnSlice(points[index]));
+        if (wanted) this.landmark(drawn, node, index, points[index], pinned.has(index));
       }
     }
-    const layers = Object.entries(drawn).filter(([name]) => display.layers[name]);
-    this.overlay.replaceChildren(...layers.map(([name, elements]) => svg("g", { class: name }, elements)));
+    const layers = Object.entries(drawn).filter(([name]) => isShown(name));
+    const groups = layers.map(([name, elements]) => svg("g", { class: name }, elements));
+    const figure = svg("g", { class: "construction" }, this.construction());
+    this.overlay.replaceChildren(...this.crosshair(), figure, ...groups, ...this.choice(points));
   }
 
-  positionOf(event) {
-    const { left, top } = this.canvas.getBoundingClientRect();
-    return [event.clientX - left, event.clientY - top];
+  truth(node) {
+    const { truth } = this.fit;
+    const marks = node.faces ? [] : node.indices.map((index) => truth[index]).filter(isFinitePoint);
+    const outline = svg("path", { class: "outline truth", d: this.outline(node, truth).d, stroke: about.colours.truth });
+    return [outline, ...marks.map((point) => mark("truth", this.place(point)))];
   }
 
-  targetAt([x, y]) {
-    let [nearest, least] = [null, REACH];
-    for (const target of display.layers.landmarks ? this.targets : []) {
-      const distance = Math.hypot(target.position[0] - x, target.position[1] - y);
-      if (distance < least) [nearest, least] = [target, distance];
+  landmark(drawn, node, index, point, pinned) {
+    const { fit } = this;
+    const [position, stroke] = [this.place(point), node.colour];
+    const fitted = (isFinal() && EVIDENCE[fit.evidence[index]]) || "seen";
+    const kind = pinned ? "pinned" : fitted === "pinned" ? "predicted" : fitted;
+    const off = { "data-off-slice": !this.isOnSlice(point) };
+    this.targets.push({ index, position, kind, point });
+    drawn.landmarks.push(filled(mark(kind, position, stroke), { "data-landmark": index, ...off }, []));
+    const named = !this.source.names.size || this.source.names.has(index);
+    if (named && !isChosen(fit.source, index)) drawn.names.push(this.name(index, position, { fill: stroke, ...off }));
+    if (pinned && mode === "report") {
+      drawn.outlines.push(svg("path", { class: "moved", d: pathOf([this.place(fit.points[index]), position]) }));
+    } else if (!pinned && isFinal() && fit.ellipses) {
+      const [long, short, angle] = fit.ellipses[this.number][index];
+      const scales = [0, 1].map((k) => this.size[k] / Math.abs(this.pane.end[k] - this.pane.start[k]));
+      const transform = `translate(${position}) scale(${scales}) rotate(${(angle * 180) / Math.PI})`;
+      drawn.ellipses.push(svg("ellipse", { rx: long, ry: short, transform, stroke, ...off }));
     }
-    return nearest;
   }
 
-  describe(position) {
-    const target = this.targetAt(position);
-    const unit = unitOf(this.source);
-    const words = [`${(target?.point ?? this.pointAt(position)).map((value) => value.toFixed(1)).join(", ")} ${unit}`];
-    if (target) words.unshift(landmarkName(this.fit.source, target.index));
-    if (target && isFinal()) words.push(target.kind);
-    const radius = target && isFinal() && target.kind !== "pinned" && this.fit.radii?.[target.index][0];
-    if (radius) words.push(`95% within ${figure(radius, radius)} ${unit}`);
-    this.readout.textContent = target || this.fit.given ? words.join("  ·  ") : "";
-    this.canvas.style.cursor = target && this.editable ? "crosshair" : "";
+  name(index, [x, y], attributes) {
+    return svg("text", { x: x + 8, y: y - 7, ...attributes }, ownName(this.fit.source, index));
   }
 
-  drag(position) {
-    const held = this.held;
-    const shift = position.map((value, k) => value - held.position[k]);
-    if (!held.moved && Math.hypot(...shift) < SLACK) return;
-    if (held.target) {
-      if (!held.moved) pins.remember(this.one);
-      pins.set(this.one, this.fit.source, held.target.index, this.pointAt(position));
-    } else {
-      this.middle = held.middle.map((share, k) => clamp(share - shift[k] / this.size[k], -0.5, 1.5));
-      this.draw();
-    }
-    held.moved = true;
+  choice(points) {
+    const point = scene.chosen?.source === this.fit.source && points[scene.chosen.index];
+    if (!point || !isFinitePoint(point)) return [];
+    const [cx, cy] = this.place(point);
+    return [svg("circle", { class: "chosen", cx, cy, r: 9 }), this.name(scene.chosen.index, [cx + 3, cy - 3], { fill: "white" })];
   }
 
-  listeners() {
-    const release = () => (this.held = null);
-    return {
-      onpointerdown: (event) => {
-        if (event.button) return;
-        const position = this.positionOf(event);
-        this.held = { position, middle: this.middle, target: this.editable && this.targetAt(position) };
-        this.canvas.setPointerCapture(event.pointerId);
-      },
-      onpointermove: (event) => {
-        if (this.held) this.drag(this.positionOf(event));
-        this.describe(this.positionOf(event));
-      },
-      onpointerup: release,
-      onpointercancel: release,
-      onpointerleave: () => (this.readout.textContent = ""),
-      ondblclick: (event) => {
-        const target = this.editable && this.targetAt(this.positionOf(event));
-        if (!target || target.kind === "pinned") return;
-        pins.remember(this.one);
-        pins.set(this.one, this.fit.source, target.index, target.point);
-      },
-      onwheel: (event) => {
-        event.preventDefault();
-        this.zoomBy(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 400)), this.positionOf(event));
-      },
-    };
+  crosshair() {
+    if (!this.slider) return [];
+    const [x, y] = this.place(this.fit.cursor);
+    return [svg("path", { class: "crosshair", d: `M${x} 0V${this.screen[1]}M0 ${y}H${this.screen[0]}` })];
+  }
+
+  // Of the chosen measure. See report/constructions.py.
+  get figures() {
+    const all = (isFinal() && scene.constructions?.[scene.measure]) || [];
+    return all.filter(([source]) => source === this.fit.source);
+  }
+
+  construction() {
+    return this.figures.flatMap(([, kind, points]) => {
+      if (kind === "node") return [];
+      const [cx, cy] = this.place(points[0]);
+      return svg(...(kind === "dot" ? ["circle", { cx, cy, r: 5.5 }] : ["path", { class: kind, d: pathOf(points.map(this.place)) }]));
+    });
   }
 }
