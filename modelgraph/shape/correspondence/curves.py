@@ -91,7 +91,7 @@ def _chosen(lying: Array, turned: Array, closed: bool) -> list[int]:
         best = np.where(peaks & (misfits <= (least + CLEARLY * noise)[:, None] + ALIKE), cosines, -2).argmax(1)
         losses = (misfits[:, 0] - misfits[rows, best]) / noise
         # Where most tracings start alike, the first click is a landmark, and it takes far more to overrule it.
-        first_fits = losses <= (CLEARLY**2 if np.median(losses) <= CLEARLY else 1)
+        first_fits = losses <= (CLEARLY**2 if np.quantile(losses, MOST) <= CLEARLY else 1)
     else:  # turned half round, a curve that bends the other way would fit, so its shape tells nothing
         best, first_fits = cosines.argmax(1), True
     upright = np.mean(cosines[rows, best] > UPRIGHT) > MOST
