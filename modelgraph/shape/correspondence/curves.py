@@ -89,9 +89,10 @@ def _chosen(lying: Array, turned: Array, closed: bool) -> list[int]:
         rings = turned.reshape(len(turned), 2, -1)
         peaks = ((rings >= np.roll(rings, 1, -1)) & (rings >= np.roll(rings, -1, -1))).reshape(turned.shape)
         best = np.where(peaks & (misfits <= (least + CLEARLY * noise)[:, None] + ALIKE), cosines, -2).argmax(1)
-        losses = (misfits[:, 0] - misfits[rows, best]) / noise
+        losses = (misfits - misfits[rows, best, None]) / noise[:, None]
+        best = np.where(losses <= 1, cosines, -2).argmax(1)  # a round outline fits nearly as well far from its peak
         # Where most tracings start alike, the first click is a landmark, and it takes far more to overrule it.
-        first_fits = losses <= (CLEARLY**2 if np.quantile(losses, MOST) <= CLEARLY else 1)
+        first_fits = losses[:, 0] <= (CLEARLY**2 if np.quantile(losses[:, 0], MOST) <= CLEARLY else 1)
     else:  # turned half round, a curve that bends the other way would fit, so its shape tells nothing
         best, first_fits = cosines.argmax(1), True
     upright = np.mean(cosines[rows, best] > UPRIGHT) > MOST
