@@ -29,10 +29,22 @@ _ELSEWHERE = "the headers put its mask and its image in different places. Give t
 def read_mask(given: Any, source: Source, case: str, image: Image | None, covariates: Row | None = None) -> Image:
     """From a path, an array, or a nibabel or SimpleITK image, in its image's world."""
     if image is None:
-        mask = as_image(image_from(given, labels=True), source, case, None, covariates=covariates)
+        mask = as_image(_as_viewed(image_from(given, labels=True)), source, case, None, covariates=covariates)
     else:
         mask = as_image(in_unit_of(image_from(given, image.dimension, labels=True), image), source, case, None)
     return placed_mask(Labelled(None, image, mask))
+
+
+def _as_viewed(mask: Image) -> Image:
+    """A slice with no image to lie on is turned as radiologists view one, so that its storage does not count."""
+    if mask.dimension == 3 or not _has_place(mask):
+        return mask
+    axes = plane_of(mask)[:, :2] * [[1], [1], [-1]]  # to the left, the back and the feet
+    nearest = np.abs(axes).argmax(0)
+    across, down = np.where(axes[nearest, [0, 1]] < 0, -1, 1)
+    order = [1, 0] if nearest[0] > nearest[1] else [0, 1]
+    turned = with_layers(mask, lambda layer: layer[::down, ::across].transpose(order))
+    return replace(turned, affine=np.diag([*mask.spacing[order], 1]), plane=None, header=None)
 
 
 def masks_of(data: SourceData) -> dict[str, Image]:

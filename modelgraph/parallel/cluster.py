@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -34,29 +35,32 @@ class Parcel:
         return len(self.packed)
 
 
+class _Interrupted(Exception):
+    """An item had been started before, on a worker that died."""
+
+
 class _Watch:
-    """Says so, once each time, when the scheduler is found with no workers."""
+    """Says so when the scheduler is found with no workers, and not again until some work has been done."""
 
     def __init__(self, client: Any, address: str) -> None:
-        self.client, self.address, self.threads = client, address, -1
+        self.client, self.address, self.told = client, address, False
 
-    def __call__(self) -> None:
-        before, self.threads = self.threads, sum(self.client.nthreads().values())
-        if before and not self.threads:
-            when = "yet" if before < 0 else "left"
+    def __call__(self, when: str = "left") -> None:
+        if not self.told and not self.client.nthreads():
             logging.getLogger(__name__).warning(
                 f"The scheduler at {self.address} has no workers {when}. Waiting for some."
             )
+            self.told = True
 
 
 def on_cluster(
     work: Callable[[S, T], R], shared: S, items: Sequence[T], lost: Callable[[T, Exception], R], address: str
 ) -> Generator[R, None, None]:
-    """`work(shared, item)` for each item, as they finish. A dead worker's items are run again elsewhere."""
+    """`work(shared, item)` for each item, as they finish. `lost` stands in for one that kills its worker."""
     distributed = require("distributed", "cluster")
     with _connected(distributed, address) as client:
         watch = _Watch(client, address)
-        watch()
+        watch("yet")
         # As a task, unlike scattered data, the scheduler can make it again after the workers that had it have died.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -65,19 +69,22 @@ def on_cluster(
 
         def submit(item: T) -> Any:
             # Packed, as Dask would look inside the item for tasks and for the names of other tasks.
-            return executor.submit(_run, work, parcel, pickle.dumps(item))
+            return executor.submit(_run, work, parcel, pickle.dumps(item), uuid.uuid4().hex)
 
         try:
-            suspects: deque[T] = deque()
-            for item, future in as_finished(submit, deque(items), max(LEAST_WINDOW, 3 * watch.threads), watch):
-                if isinstance(future.exception(), distributed.KilledWorker):
-                    suspects.append(item)
-                else:
-                    yield future.result()
-            # Dask blames a worker's death on all that it held, so each of those is tried alone.
-            for item, future in as_finished(submit, suspects, 1, watch):
-                killed = isinstance(future.exception(), distributed.KilledWorker)
-                yield lost(item, InputError(DIED)) if killed else future.result()
+            waiting = deque(items)
+            # All that a dead worker held is under suspicion, so at the end each of those is tried alone.
+            for window in (max(LEAST_WINDOW, 3 * sum(client.nthreads().values())), 1):
+                suspects: deque[T] = deque()
+                for item, future in as_finished(submit, waiting, window, watch):
+                    watch.told = False
+                    if not isinstance(future.exception(), _Interrupted | distributed.KilledWorker):
+                        yield future.result()
+                    elif window > 1:
+                        suspects.append(item)
+                    else:
+                        yield lost(item, InputError(DIED))
+                waiting = suspects
         except InputError:
             raise
         except Exception as error:
@@ -99,5 +106,15 @@ def _connected(distributed: Any, address: str) -> Iterator[Any]:
             yield client
 
 
-def _run(work: Callable[..., Any], parcel: Parcel, item: bytes) -> Any:
-    return work(parcel.content, pickle.loads(item))
+def _run(work: Callable[..., Any], parcel: Parcel, item: bytes, name: str) -> Any:
+    """Runs once, as Dask would hand an item that kills its worker to one worker after another."""
+    from distributed import Event
+
+    started = Event(name)
+    try:
+        if started.is_set():
+            raise _Interrupted
+        started.set()
+        return work(parcel.content, pickle.loads(item))
+    finally:
+        started.clear()

@@ -38,6 +38,8 @@ def laid(mask, image, name="mask.nii.gz"):
 @pytest.mark.parametrize("axes", ["LPS", "LAS", "RAS", "PLS", "ARI", "SLA"])
 def test_a_one_slice_mask_lies_on_its_image_however_it_is_stored(scan, axes):
     np.testing.assert_array_equal(laid(itk.DICOMOrient(drawn_on(scan), axes), scan), MASK)
+    alone = read_mask(scan.with_name("mask.nii.gz"), Source(), "a", None)
+    assert np.array_equal(alone.pixels, MASK) and alone.spacing == pytest.approx([0.5, 0.8])
 
 
 def test_a_cropped_mask_lies_on_a_scan_and_on_a_picture(scan, tmp_path):

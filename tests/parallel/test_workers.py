@@ -73,22 +73,25 @@ def test_a_cluster_evaluates_as_one_process_does(cluster, toy_folder, toy_model)
     assert {case.case: case.error for case in far.cases} == pytest.approx({c.case: c.error for c in near.cases})
 
 
-def sleep_or_die(fatal, number):
-    time.sleep(0.05 if number == fatal else 0.4)
-    return square_or_die(fatal, number)
+def sleep_or_die(starts, number):
+    with starts.open("a") as file:
+        file.write(str(number))
+    time.sleep(0.1 if number == 1 else 0.4)
+    return square_or_die(1, number)
 
 
 def local_cluster(distributed, **options):
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 0}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     return distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, scheduler_kwargs=scheduler, **options)
 
 
-def test_an_item_that_kills_its_dask_worker_is_lost_alone(monkeypatch):
+def test_an_item_that_kills_its_dask_worker_is_lost_alone(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), os.pathsep)
     with local_cluster(pytest.importorskip("distributed"), n_workers=1, threads_per_worker=3) as one:
-        stream = remote.on_cluster(sleep_or_die, 1, range(3), lost, one.scheduler_address)
+        stream = remote.on_cluster(sleep_or_die, tmp_path / "starts", range(3), lost, one.scheduler_address)
         answers = {number: answer for number, answer, _ in stream}
     assert "died" in answers.pop(1) and answers == {0: 0, 2: 4}
+    assert (tmp_path / "starts").read_text().count("1") == 2
 
 
 def test_a_run_whose_workers_have_gone_says_so_and_goes_on_with_new_ones(monkeypatch):
