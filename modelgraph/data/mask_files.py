@@ -78,7 +78,9 @@ def placed_mask(one: Labelled) -> Image:
         return mask
     if not same_size:
         sizes = ("×".join(map(str, own.pixels.shape[::-1])) for own in (mask, image))
-        raise InputError("its mask is {} pixels, but its image is {}.".format(*sizes))
+        reversed_array = not mask.header and mask.pixels.shape == image.pixels.shape[::-1]
+        hint = " An array's last axis is x, so transpose it." * reversed_array
+        raise InputError("its mask is {} pixels, but its image is {}.".format(*sizes) + hint)
     return replace(mask, **{name: getattr(image, name) for name in _PLACE})
 
 

@@ -140,7 +140,8 @@ class Results:
         for table, header in self.headers.items():
             self.folder.put(table, chain([header], self.ledger.rows(table, without)), growing=True)
         if self.summed and not without:
-            self.folder.put(SUMS, [sums_table(self.job.model, Records(self.ledger))])
+            verdicts = {entry.task.case: entry.task.checked for entry in self.ledger.entries()}
+            self.folder.put(SUMS, [sums_table(self.job.model, Records(self.ledger), verdicts)])
 
     def write_legend(self) -> None:
         self.folder.put(LEGEND, [csv_bytes([("source", "node", "value"), *mask_legend(self.job.model)])])

@@ -6,6 +6,7 @@ import SimpleITK as itk
 
 import modelgraph
 from modelgraph.data.dataset import Labelled
+from modelgraph.data.loading import load_dataset
 from modelgraph.data.mask_files import in_one_numbering, read_mask
 from modelgraph.errors import InputError
 from modelgraph.io.image_files import read_image
@@ -119,3 +120,12 @@ def test_another_structure_is_never_taken_for_an_absent_one_unannounced(tmp_path
     masks, warnings = numbered(tmp_path, {"a": 1, "b": 2}, lacking, mistyped, unnamed, three, USUAL, USUAL)
     assert [int(shown(mask, 2).sum()) for mask in masks] == [0, *[PATELLA.sum()] * 5]
     assert len(warnings) == 1 and 'case "c1": its segment "pattela"' in warnings[0]
+
+
+def test_a_study_of_segmentations_is_loaded_by_name(tmp_path):
+    for number, segments in enumerate([USUAL, SWAPPED, LAYERED]):
+        segmentation(tmp_path / f"c{number}.seg.nrrd", *segments)
+    graph = solids.graph({"femur": 1, "left_patella": 2}, ".nrrd")
+    graph |= {"root": str(tmp_path), "sources": {"scan": {"masks": "{case}.seg.nrrd"}}}
+    cases = load_dataset(modelgraph.load_graph(graph)).sources["scan"].cases
+    assert [np.array_equal(one.mask.pixels, FEMUR + 2 * PATELLA) for one in cases.values()] == [True] * 3

@@ -13,6 +13,7 @@ from pydicom import uid
 
 from modelgraph.errors import InputError
 from modelgraph.io.image_files import case_name, is_image, read_image
+from modelgraph.io.pictures import write_colour_png
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 56), np.uint8)
 DEEP = GREY.astype(np.uint16) * 13 + 7
@@ -216,6 +217,11 @@ for path in list(pathlib.Path({str(tmp_path)!r}).iterdir()):
 print(sorted(sys.modules.keys() & {{"SimpleITK", "nibabel", "pydicom", "tifffile", "imagecodecs"}}))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2]).strip() == b"[]"
+
+
+def test_a_colour_png_is_written_exactly(tmp_path):
+    write_colour_png(tmp_path / "a.png", colours := np.dstack([GREY, ~GREY, GREY[::-1]]))
+    np.testing.assert_array_equal(PIL.Image.open(tmp_path / "a.png"), colours)
 
 
 def test_a_walk_takes_images_alone(tmp_path):
