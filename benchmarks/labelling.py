@@ -24,7 +24,8 @@ sys.path.append(str(HERE.parent))
 from tests.support.browsers import browser
 from tests.support.serving import served
 
-SIDE, LABELLED, DRAGS = 3000, 8, 30
+SIDE, LABELLED = 3000, 8
+DRAGS, PINS = 30, 10  # in all, and before the case is reset
 FOLDERS, REPEATS = (100, 10_000), 3
 
 # The pointer's last move and its release come together, which is the slowest case. The clock stops after the frame
@@ -50,11 +51,13 @@ def drags(page, folder):
     with served("label", folder) as server:
         assert (status := server.trained())["cases"], status["message"]
         page.go(server.address)
-        for index in random.permutation(len(page.texts("[data-landmark]")))[:DRAGS]:
+        for count, index in enumerate(random.permutation(len(page.texts("[data-landmark]")))[:DRAGS], 1):
             start = page.landmark(index)
             page.js(_TIMER.strip())
             page.drag(start, start + random.choice([-5, 5], 2))
             times.append(float(page.until(lambda: page.js("document.body.dataset.took"))))
+            if count % PINS == 0:
+                page.click("#reset")
     return times
 
 

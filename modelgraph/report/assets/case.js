@@ -86,9 +86,9 @@ function showStage(stage) {
 
 function redraw() {
   backend.show();
+  drawViewers(); // first, since it asks for sizes, which would lay out the panel too
   showFindings();
   for (const viewer of scene.viewers) viewer.element.classList.toggle("active", viewer === scene.active);
-  drawViewers();
 }
 
 function expose() {
@@ -109,7 +109,7 @@ function chooseLandmark(source, index) {
   }
   if (scene.active.fit !== fit) scene.active = scene.viewers.find((viewer) => viewer.fit === fit);
   redraw();
-  $("facts").querySelector(".landmark[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+  $("landmarks").querySelector(".landmark[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
 }
 
 function chooseNothing() {

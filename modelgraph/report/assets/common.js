@@ -14,7 +14,8 @@ const cases = Array.from(document.querySelectorAll("script.case"), (script, id) 
 for (const source of graphs.flatMap((graph) => graph.sources)) source.names = new Map(source.names);
 
 function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const name in attributes) {
+    const value = attributes[name];
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else element.setAttribute(name, value);
   }

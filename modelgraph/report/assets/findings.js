@@ -4,14 +4,13 @@ const LONG_NODE = 200; // of a node with more landmarks, only the pinned ones ar
 
 function showFindings() {
   const { one } = scene;
-  $("facts").replaceChildren(...(one ? [summary(one), ...(about.designing ? [] : [measures(one), structures()])] : []));
+  $("facts").replaceChildren(summary(one), ...(about.designing ? [] : [measures(one)]));
+  showStructures();
   if (mode === "evaluation") return;
   $("reset").disabled = !edits.byCase.has(one);
   $("undo").disabled = !edits.past.length;
   $("redo").disabled = !edits.future.length;
 }
-
-const section = (title, rows) => html("section", rows.length ? {} : { hidden: "" }, html("h3", {}, title), rows);
 
 function summary(one) {
   const units = [...new Set(about.sources.filter((source) => source.imaged).map(unitOf))].join(" and ");
@@ -96,46 +95,61 @@ function measures(one) {
   const rows = (one.measures ?? []).flatMap((own, m) => (own ? measure(m, own) : []));
   const stale = rows.length && mode === "report" && edits.byCase.has(one);
   if (stale) rows.unshift(html("p", { id: "stale", class: "alert review" }, "These are from before your corrections."));
-  return section("Measures", rows);
+  return html("section", rows.length ? {} : { hidden: "" }, html("h3", {}, "Measures"), rows);
 }
 
-function landmarkRow(fit, index, point, pinned) {
-  const { source, truth } = fit;
-  const placed = isFinitePoint(point);
+// All that a landmark's row shows.
+function landmarkFacts(fit, index, point, pinned) {
   const fitted = EVIDENCE[fit.evidence[index]];
-  const unfitted = pinned ? (placed ? "pinned" : "absent") : !placed && "not placed";
-  const kind = unfitted || (["weak", "predicted"].includes(fitted) && fitted);
-  const error = truth && distance(point, truth[index]);
+  const doubted = ["weak", "predicted"].includes(fitted) && fitted;
+  const kind = isFinitePoint(point) ? (pinned ? "pinned" : doubted) : pinned ? "absent" : "not placed";
+  const error = fit.truth && distance(point, fit.truth[index]);
+  return { source: fit.source, index, name: ownName(fit.source, index), kind, error, chosen: isChosen(fit.source, index) };
+}
+
+function landmarkRow({ source, index, name, kind, error, chosen }) {
   const free = (event) => {
     event.stopPropagation();
     setPin(source, index, undefined);
   };
+  const colour = { pinned: "pin", weak: "review", predicted: "review" }[kind] ?? "todo";
   return html(
     "div",
-    { class: "landmark", role: "button", "aria-pressed": isChosen(source, index), onclick: () => chooseLandmark(source, index) },
-    html("span", { class: "name" }, ownName(source, index)),
-    kind && html("span", { class: `badge ${kind === "pinned" ? "pin" : unfitted ? "todo" : "review"}` }, kind),
+    { class: "landmark", role: "button", "aria-pressed": chosen, onclick: () => chooseLandmark(source, index) },
+    html("span", { class: "name" }, name),
+    kind && html("span", { class: `badge ${colour}` }, kind),
     Number.isFinite(error) && html("span", { class: "error" }, `${error.toFixed(1)} ${unitOf(about.sources[source])}`),
-    pinned && html("button", { class: "remove", "aria-label": "Remove this pin", onclick: free }, "×"),
+    ["pinned", "absent"].includes(kind) && html("button", { class: "remove", "aria-label": "Remove this pin", onclick: free }, "×"),
   );
 }
 
-function structures() {
-  const rows = scene.fits.flatMap((fit) => {
+function structureRow({ node, colour, size, doubted }) {
+  const flags = doubted.map(([kind, count]) => count && html("span", { class: "badge review" }, `${count} ${kind}`));
+  const swatch = html("i", { style: `background: ${colour}` });
+  const points = html("span", { class: "quiet" }, counted(size, "point"));
+  return html("div", { class: "structure" }, swatch, html("span", { class: "name" }, node), flags, points);
+}
+
+// Only the rows that have changed are made again, as this runs at every move of a drag.
+let listed = [];
+function showStructures() {
+  const rows = (about.designing ? [] : scene.fits).flatMap((fit) => {
     const [points, pinned] = [pointsOf(fit), pinsOf(fit)];
-    return nodesOf(fit.source).flatMap((node) => {
-      const flags = ["w", "p"].map((letter) => {
-        const count = node.indices.filter((index) => fit.evidence[index] === letter).length;
-        return count && html("span", { class: "badge review" }, `${count} ${EVIDENCE[letter]}`);
-      });
-      const swatch = html("i", { style: `background: ${node.colour}` });
-      const size = html("span", { class: "quiet" }, counted(node.indices.length, "point"));
-      const listed = node.indices.filter((index) => (!node.faces && node.indices.length <= LONG_NODE) || pinned.has(index));
-      return [
-        html("div", { class: "structure" }, swatch, html("span", { class: "name" }, node.name), flags, size),
-        ...listed.map((index) => landmarkRow(fit, index, points[index], pinned.has(index))),
-      ];
+    return nodesOf(fit.source).flatMap(({ name, colour, indices, faces }) => {
+      const doubted = ["w", "p"].map((letter) => [EVIDENCE[letter], indices.filter((i) => fit.evidence[i] === letter).length]);
+      const shown = indices.filter((index) => (!faces && indices.length <= LONG_NODE) || pinned.has(index));
+      const own = shown.map((index) => landmarkFacts(fit, index, points[index], pinned.has(index)));
+      return [{ node: name, colour, size: indices.length, doubted }, ...own];
     });
   });
-  return section(scene.fits.some((fit) => fit.truth) ? "Errors by landmark" : "Landmarks", rows);
+  const [box, texts] = [$("landmarks"), rows.map((row) => JSON.stringify(row))];
+  while (box.children.length > rows.length) box.lastChild.remove();
+  rows.forEach((row, place) => {
+    if (texts[place] === listed[place]) return;
+    const element = "node" in row ? structureRow(row) : landmarkRow(row);
+    if (box.children[place]) box.children[place].replaceWith(element);
+    else box.append(element);
+  });
+  listed = texts;
+  box.parentElement.hidden = !rows.length;
 }

@@ -96,6 +96,7 @@ function gestures(viewer) {
       const ended = held;
       held = null;
       if (ended && !ended.moved && event.button === 0) click(ended);
+      else if (ended?.editing) backend.changed();
     },
     onpointercancel: () => held && cancelDrag(),
     onpointerleave: () => (viewer.readout.textContent = ""),

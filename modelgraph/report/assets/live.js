@@ -1,6 +1,7 @@
 // The pages of `label` and `review`: a server fits the open case and stores it. See labelling/server.py.
 
 const POLL = 700; // milliseconds between questions about the training
+const [QUICK_FIT, REST] = [40, 150]; // milliseconds
 const ARRAYS = { uint8: Uint8Array, uint16: Uint16Array, int16: Int16Array, float32: Float32Array };
 const token = new URLSearchParams(location.search).get("token");
 
@@ -37,6 +38,7 @@ const backend = {
   revision: null, // of what was on disk when the case was opened
   fitted: "", // the pins that the open fit was given
   fitting: null,
+  took: Infinity, // how long the last fit did
   suggested: [],
   skipped: new Set(),
 
@@ -69,17 +71,25 @@ const backend = {
     });
   },
 
-  // One fit at a time, and always of the newest pins.
+  // A slow fit that began during a drag would hold up the one at its end, so then it waits for the pointer to rest.
   changed() {
+    clearTimeout(this.resting);
+    if (held && this.took > QUICK_FIT) this.resting = setTimeout(() => this.refit(), REST);
+    else return this.refit();
+  },
+
+  // One fit at a time, and always of the newest pins.
+  refit() {
     const pins = () => JSON.stringify(edits.of(scene.one).pins);
     const refit = async () => {
       while (scene.fits.length && pins() !== this.fitted) {
-        const [{ one, fits }, sent] = [scene, pins()];
+        const [{ one, fits }, sent, started] = [scene, pins(), performance.now()];
         const view = await ask(`/cases/${one.id}/fit`, { pins: JSON.parse(sent) });
         if (fits !== scene.fits) continue;
-        this.fitted = sent;
+        Object.assign(this, { fitted: sent, took: performance.now() - started });
         updateRow(one, { ...view.row, pins: one.pins });
         showRefit(view);
+        if (held && this.took > QUICK_FIT) return void this.changed();
       }
     };
     return (this.fitting ??= busy(refit).finally(() => (this.fitting = null)));
@@ -98,7 +108,7 @@ const backend = {
     scene.frozen = true;
     return busy(async () => {
       try {
-        await this.changed();
+        await this.refit();
         if (one !== scene.one) return;
         const points = about.sources.map((_, source) => (fitOf(source) ? pointsOf(fitOf(source)) : null));
         const decision = { verdict, pins: edits.of(one).pins, points, revision: this.revision };

@@ -123,9 +123,11 @@ class Viewer {
     const drawn = { truth: [], ellipses: [], outlines: [], landmarks: [], names: [] };
     const [points, pinned] = [pointsOf(fit), pinsOf(fit)];
     [this.targets, this.pieces] = [[], []];
+    this.layers = Object.fromEntries(Object.keys(drawn).map((name) => [name, isShown(name)]));
     for (const node of nodesOf(fit.source)) {
       const { d, pieces } = this.outline(node, points);
       const measured = this.figures.some(([, kind, name]) => kind === "node" && name === node.name);
+      drawn.outlines.push(svg("path", { class: "shadow", d }));
       drawn.outlines.push(svg("path", { class: measured ? "outline measured" : "outline", d, stroke: node.colour }));
       this.pieces = this.pieces.concat(pieces);
       if (fit.truth) drawn.truth.push(...this.truth(node));
@@ -135,7 +137,7 @@ class Viewer {
         if (wanted) this.landmark(drawn, node, index, points[index], pinned.has(index));
       }
     }
-    const layers = Object.entries(drawn).filter(([name]) => isShown(name));
+    const layers = Object.entries(drawn).filter(([name]) => this.layers[name]);
     const groups = layers.map(([name, elements]) => svg("g", { class: name }, elements));
     const figure = svg("g", { class: "construction" }, this.construction());
     this.overlay.replaceChildren(...this.crosshair(), figure, ...groups, ...this.choice(points));
@@ -156,7 +158,7 @@ class Viewer {
     const off = { "data-off-slice": !this.isOnSlice(point) };
     this.targets.push({ index, position, kind, point });
     drawn.landmarks.push(filled(mark(kind, position, stroke), { "data-landmark": index, ...off }, []));
-    const named = !this.source.names.size || this.source.names.has(index);
+    const named = this.layers.names && (!this.source.names.size || this.source.names.has(index));
     if (named && !isChosen(fit.source, index)) drawn.names.push(this.name(index, position, { fill: stroke, ...off }));
     if (pinned && mode === "report") {
       drawn.outlines.push(svg("path", { class: "moved", d: pathOf([this.place(fit.points[index]), position]) }));
