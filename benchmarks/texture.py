@@ -25,6 +25,7 @@ from modelgraph.shape.pose import matrix
 from modelgraph.solve.energy import Energy
 from modelgraph.solve.fit import Case
 from modelgraph.solve.fitter import Fitter
+from modelgraph.solve.hypotheses import best_fit
 
 AGREEMENT = 1e-3  # rounding moves a few samples into the next bin
 
@@ -102,7 +103,7 @@ def disagreement(compiled, plain, case):
 
 def seconds(fitter, case):
     began = time.process_time()
-    fitter.run(case)
+    best_fit(fitter, case)
     return time.process_time() - began
 
 

@@ -11,6 +11,7 @@ from modelgraph.shape.model import ShapeModel
 
 FOLDS = 5
 T = TypeVar("T", covariant=True)
+U = TypeVar("U")
 
 
 class Evidence(NamedTuple):
@@ -23,6 +24,8 @@ class Evidence(NamedTuple):
     """For each landmark, from 0 (the image does not show it) to 1 (it looks as in training)."""
     match: float | None = None
     """How much the image there looks as in training: more is better, at best in standard deviations from the mean."""
+    visible_match: float | None = None
+    """The same of the visible part alone, if some is hidden."""
 
 
 @runtime_checkable
@@ -84,6 +87,8 @@ class Examples:
     """The parameters that a fit of each example starts from."""
     indices: Array
     """The node's landmarks in the source's files."""
+    labelled: Array
+    """(examples, n): which points are labels. The others are imputed, and must not be learned from."""
 
 
 @stored("learned")
@@ -95,6 +100,9 @@ class Learned(Generic[T]):
 
     def without(self, fold: int | None) -> T:
         return self.model if fold is None else self.held_out[fold]
+
+    def map(self, change: Callable[[T], U]) -> "Learned[U]":
+        return Learned(change(self.model), list(map(change, self.held_out)))
 
 
 Trainer = Callable[[Scene, Sequence[Examples]], Sequence[Learned[Appearance]]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
+from modelgraph.kernels import rows as kernels
 from modelgraph.kernels.lapack import solved
 
 PENALTY_STEP = 2.5
@@ -14,14 +15,28 @@ PENALTY_RANGE = (1e-3, 1e3)  # the range, as a multiple of the Gram matrix's mea
 
 
 class Ridge:
-    """Of centred features. Weights come as a stack: one without each fold, then the one from all the samples."""
+    """Weights come as a stack: one without each fold, then the one from all the samples. Each has its own intercept."""
 
-    def __init__(self, features: Array, targets: Array, folds: Array, prior: Array | None = None) -> None:
-        """The samples are in order of `folds`. `prior` is a stack of Gram matrices of others, whose targets are 0."""
-        self.bias, self.runs = targets.mean(0).astype(np.float32), runs_of(folds)
-        targets = (targets - self.bias).astype(np.float32, copy=False)
-        self.features, self.targets = [features[run] for run in self.runs], [targets[run] for run in self.runs]
-        self.grams, self.crosses = grams_of(self.features), grams_of(self.features, self.targets)
+    def __init__(
+        self, features: Array, targets: Array, folds: Array, scales: Array | None = None, prior: Array | None = None
+    ) -> None:
+        """The samples are in order of `folds`, and the features about centred, for precision's sake.
+
+        `scales` are the square roots of the samples' weights. `prior` is a stack of Gram matrices of other samples,
+        whose targets are 0.
+        """
+        self.runs = runs_of(folds)
+        self.features, self.targets = features, targets.astype(np.float32, copy=False)
+        self.scales = np.ones((len(folds), 1), np.float32) if scales is None else scales.astype(np.float32)[:, None]
+        rows = features if scales is None else features * self.scales
+        aims = np.hstack([self.targets * self.scales, self.scales])
+        self.grams, crosses = grams_of(rows, rows, self.runs), grams_of(rows, aims, self.runs)
+        totals = grams_of(self.scales, aims, self.runs)[:, 0]
+        count, sums = totals[:, -1:] + 1e-20, crosses[..., -1]
+        self.feature_means, self.target_means = sums / count, totals[:, :-1] / count
+        self.crosses = crosses[..., :-1] - sums[..., None] * self.target_means[:, None]
+        for gram, own, mean in zip(self.grams, sums, self.feature_means, strict=True):
+            kernels.subtract_outer(own, mean, gram)
         if prior is not None:
             self.grams += prior
         self._solved: dict[tuple[float, int], Array] = {}
@@ -43,17 +58,25 @@ class Ridge:
         crosses = self.crosses[:, columns] @ targets
         return np.linalg.solve(_penalised(grams, penalty), crosses)
 
+    def intercepts(self, weights: Array) -> Array:
+        return self.target_means - (self.feature_means[:, None] @ weights)[:, 0]
+
     def held_out(self, weights: Array) -> Array:
-        """Each sample's prediction, less the bias, by the model that has not seen its fold."""
-        return np.vstack([features @ own for features, own in zip(self.features, weights, strict=False)])
+        """Each sample's prediction by the model that has not seen its fold."""
+        models = zip(self.runs, weights, self.intercepts(weights), strict=False)
+        return np.vstack([self.features[run] @ own + intercept for run, own, intercept in models])
 
     def best_penalty(self, penalty: float, scales: Array) -> float:
         """Walk downhill from `penalty` on the held-out error of two folds, with targets weighted by `scales`."""
-        folds = [fold for fold, own in enumerate(self.features) if len(own)][:2]
+        folds = [(fold, run) for fold, run in enumerate(self.runs) if self.scales[run].any()][:2]
 
         def error(trial: float) -> float:
-            residuals = (self.features[fold] @ self._solution(trial, fold) - self.targets[fold] for fold in folds)
-            return sum(float(np.linalg.norm(residual * scales, axis=1).sum()) for residual in residuals)
+            total = 0.0
+            for fold, run in folds:
+                predicted = (self.features[run] - self.feature_means[fold]) @ self._solution(trial, fold)
+                residuals = (predicted + self.target_means[fold] - self.targets[run]) * self.scales[run]
+                total += float(np.linalg.norm(residuals * scales, axis=1).sum())
+            return total
 
         least = error(penalty)
         for factor in (PENALTY_STEP, 1 / PENALTY_STEP):
@@ -70,12 +93,11 @@ def runs_of(folds: Array) -> list[slice]:
     return [slice(*ends) for ends in pairwise(folds.searchsorted(np.arange(FOLDS + 1)).tolist())]
 
 
-def grams_of(lefts: Sequence[Array], rights: Sequence[Array] = ()) -> Array:
-    """The stack of leftᵀ·right, from each fold's samples. Without `rights`, of leftᵀ·left."""
-    rights = rights or lefts
-    stack = np.empty((len(lefts) + 1, lefts[0].shape[1], rights[0].shape[1]), np.float32)
-    for left, right, own in zip(lefts, rights, stack, strict=False):
-        np.matmul(left.T, right, out=own)
+def grams_of(left: Array, right: Array, runs: Sequence[slice]) -> Array:
+    """The stack of leftᵀ·right: without each fold's rows, then of all."""
+    stack = np.empty((len(runs) + 1, left.shape[1], right.shape[1]), np.float32)
+    for run, own in zip(runs, stack, strict=False):
+        np.matmul(left[run].T, right[run], out=own)
     stack[:-1].sum(0, out=stack[-1])
     np.subtract(stack[-1], stack[:-1], out=stack[:-1])
     return stack

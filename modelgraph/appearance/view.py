@@ -17,6 +17,11 @@ Memo = dict[Hashable, Any]
 """Work on one image's pixels that several nodes share."""
 
 
+def pixel_work(memo: Memo) -> Memo:
+    """The part of a memo that holds for every view of the same pixels: the entries whose keys start with "pixels"."""
+    return {key: value for key, value in memo.items() if isinstance(key, tuple) and key[0] == "pixels"}
+
+
 class Hidden(NamedTuple):
     """How much of one node an image shows. All are from 0 to 1."""
 
@@ -31,6 +36,9 @@ class Hidden(NamedTuple):
 class Occlusion(Protocol):
     def hides(self, landmarks: Array, cells: Array, cell: float, matches: Array) -> Hidden | None:
         """Of a node whose probes read `cells` (probes, cells, d) of this size, and match by these z-scores."""
+
+    def from_cut(self, points: Array) -> Array:
+        """How far points are from where the image ends short of the training images, if it does."""
 
     def mirrored(self) -> "Occlusion": ...
 
@@ -62,7 +70,7 @@ class View:
         pixels = self.image.pixels
         kept = pixels.dtype.isnative and pixels.dtype.kind in "iu" and (pixels.ndim == 3 or pixels.dtype == np.uint8)
         return self.remember(
-            "pixels", lambda: frozen(np.ascontiguousarray(pixels, pixels.dtype if kept else np.float32))
+            ("pixels",), lambda: frozen(np.ascontiguousarray(pixels, pixels.dtype if kept else np.float32))
         )
 
     @property

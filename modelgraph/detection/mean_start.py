@@ -25,8 +25,8 @@ class MeanStart:
     follows_extent: bool
     """Whether the anatomy is larger in a larger image, rather than of one size in the world."""
 
-    def detect(self, image: Image, memo: Memo) -> list[Detection]:
-        return [Detection(self.placement(image))]
+    def detect(self, image: Image, memo: Memo, any_way: bool = False) -> list[Detection]:
+        return [] if any_way else [Detection(self.placement(image))]
 
     def placement(self, image: Image) -> Array:
         (low, high), pose = image.bounds, self.pose.copy()

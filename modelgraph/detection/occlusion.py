@@ -18,6 +18,7 @@ OCCLUSION_RADIUS = 4.5  # cells from a hidden place within which a probe may see
 FULL_WEIGHT_RADIUS = 1.8  # cells from it beyond which a landmark's prediction has its full weight
 EDGE_RAMP = (0.2, 0.6)  # cells from it at which a cell starts to count as visible, and over which it comes to
 LEAST_MISMATCH = 0.7  # standard deviations by which probes must fail to match before they count as hidden
+CUT_OFF_SHARE = 0.6  # of a probe's cells. With more on the image, it is no worse off than some were in training.
 POOR_MATCH = 2  # standard deviations by which a node matches worse than usual, for a restart
 RESTART_SHARE = 0.2  # of the mismatch, the most that a restart may leave. One that only flees an occluder leaves more.
 
@@ -29,6 +30,9 @@ class OcclusionMap(NamedTuple):
     patch: float
     clearance: Array
     """On a grid of patches, the distance to the nearest hidden one; negative inside it."""
+    off_image: "OcclusionMap | None" = None
+    """The same for what the training images show and this one cuts off, which is hidden whatever the probes say."""
+    certain: bool = False
 
     def at(self, points: Array) -> Array:
         """The clearance at points (..., d)."""
@@ -39,7 +43,13 @@ class OcclusionMap(NamedTuple):
     def mirrored(self) -> "OcclusionMap":
         corner = self.corner.copy()
         corner[0] = -corner[0] - self.patch * (len(self.clearance) - 1)
-        return OcclusionMap(corner, self.patch, self.clearance[::-1])
+        return OcclusionMap(
+            corner, self.patch, self.clearance[::-1], self.off_image and self.off_image.mirrored(), self.certain
+        )
+
+    def from_cut(self, points: Array) -> Array:
+        cut = self if self.certain else self.off_image
+        return cut.at(points) if cut else np.full(len(points), np.inf)
 
     def hides(self, landmarks: Array, cells: Array, cell: float, matches: Array) -> Hidden | None:
         if (clearance := self.at(landmarks) / cell).min() >= OCCLUSION_RADIUS:
@@ -47,8 +57,10 @@ class OcclusionMap(NamedTuple):
         visible = np.clip((self.at(cells) / cell - EDGE_RAMP[0]) / EDGE_RAMP[1], 0, 1)
         hidden = (1 - visible.mean(1)) ** 2
         # Unusual anatomy can look like an occluder to the detector, but it still matches the probes.
-        if not hidden @ matches < -LEAST_MISMATCH * hidden.sum():
-            return None
+        if not (
+            visible.mean(1).min() < CUT_OFF_SHARE if self.certain else hidden @ matches < -LEAST_MISMATCH * hidden.sum()
+        ):
+            return self.off_image and self.off_image.hides(landmarks, cells, cell, matches)
         return Hidden(visible, np.clip(clearance / FULL_WEIGHT_RADIUS, 0, 1), 1.0 * (clearance > 0))
 
 

@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from modelgraph.appearance.protocol import FOLDS, Learned
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array, spaced
+from modelgraph.arrays import Array, spaced, spaced_indices
 from modelgraph.detection.occlusion import OcclusionMap
 from modelgraph.io.archive import stored
 from modelgraph.kernels.patches import match_brightness, patch_statistics
@@ -23,7 +24,19 @@ SMALLEST_PATCH = 3  # pixels
 LEAST_ROUGHNESS = 0.002  # roughness, as a share of the anatomy's contrast, below which all is alike
 LEAST_THRESHOLD = 3.5  # the fewest standard deviations at which patches are suspect
 CLEAN_SHARE = 0.9  # share of training images in which nothing is to be found
+FRAMED_SHARE = 0.95  # of the training images that must reach a patch, for its absence to count as hidden
 MAX_CASES = 200
+
+
+def patch_values(view: View, centres: Array, offsets: Array) -> Array:
+    """(2, patches): the mean and standard deviation of the pixels at `offsets` round each centre in model space."""
+    to_index = np.zeros((3, centres.shape[1] + 1))
+    to_index[: centres.shape[1]] = view.to_index[:-1]
+    pixels, out, turn = view.pixels, np.empty((2, len(centres))), to_index[:, :-1].T
+    patch_statistics(
+        pixels.reshape(-1, *pixels.shape[-2:]), to_index[:, -1].copy(), centres @ turn, offsets @ turn, out
+    )
+    return out
 
 
 @stored("occlusion_detector")
@@ -49,13 +62,7 @@ class OcclusionDetector:
 
     def measure(self, view: View) -> Array:
         """(2, patches): the raw brightness and roughness."""
-        dimension, centres = len(self.counts), self._grid[0]
-        to_index = np.zeros((3, dimension + 1))
-        to_index[:dimension] = view.to_index[:-1]
-        pixels, out = view.pixels, np.empty((2, len(centres)))
-        volume, turn = pixels[None] if dimension == 2 else pixels, to_index[:, :-1].T
-        patch_statistics(volume, to_index[:, -1].copy(), centres @ turn, self._grid[1] @ turn, out)
-        return out
+        return patch_values(view, *self._grid)
 
     def _matched(self, core: Array) -> tuple[float, float, float]:
         """The gain and offset to the stored units, which occluders do not sway; and the intensity correlation."""
@@ -90,24 +97,20 @@ class OcclusionDetector:
         centred = replace(view, placement=compose(view.placement, translation(centre)))
         if not robust:
             return view, self.standardised(self.measure(centred))[1]
-        found, correlation = self._inspect(centred)
-        return replace(view, occlusion=found._replace(corner=found.corner + centre) if found else None), correlation
-
-    def _inspect(self, view: View) -> tuple[OcclusionMap | None, float]:
-        raw = self.measure(view)
-        if np.isnan(raw[0, self.core]).all():
-            return OcclusionMap(self.corner, self.patch, np.full(self.counts, -self.patch)), 0.0
+        raw = self.measure(centred)
         standard, correlation = self.standardised(raw)
-        seeds = self.z_scores(standard) > self.threshold
-        hidden = (np.isnan(raw[0]) & self.framed).reshape(self.counts)
-        if not (seeds.any() or hidden.any()):
-            return None, correlation
+        off_image = (np.isnan(raw[0]) & (self.framed | np.isnan(raw[0, self.core]).all())).reshape(self.counts)
+        found = self._mapped(off_image, centre)._replace(certain=True) if off_image.any() else None
+        if (seeds := self.z_scores(standard) > self.threshold).any():
+            hidden = off_image | self._grown(seeds, standard.reshape(2, *self.counts))
+            found = self._mapped(hidden, centre)._replace(off_image=found)
+        return replace(view, occlusion=found), correlation
+
+    def _mapped(self, hidden: Array, centre: Array) -> OcclusionMap:
         from scipy import ndimage
 
-        if seeds.any():
-            hidden |= self._grown(seeds, standard.reshape(2, *self.counts))
         clearance = np.where(hidden, -0.5, ndimage.distance_transform_edt(~hidden) - 0.75)
-        return OcclusionMap(self.corner, self.patch, clearance * self.patch), correlation
+        return OcclusionMap(self.corner + centre, self.patch, clearance * self.patch)
 
     def _grown(self, seeds: Array, standard: Array) -> Array:
         """Each seed's region of like patches, which goes on where such patches would not be outliers by themselves."""
@@ -124,8 +127,10 @@ class OcclusionDetector:
         return hidden | ndimage.binary_closing(hidden)
 
 
-def train_occlusion_detector(views: Sequence[View], mean: Array, pixel: float) -> OcclusionDetector:
-    views = spaced(views, MAX_CASES)
+def train_occlusion_detector(
+    views: Sequence[View], folds: Array, mean: Array, pixel: float
+) -> Learned[OcclusionDetector]:
+    views, folds = spaced(views, MAX_CASES), folds[spaced_indices(len(views), MAX_CASES)]
     (low, high), dimension = views[0].bounds, mean.shape[1]
     patch = max((high - low).max() / PATCHES[dimension], SMALLEST_PATCH * pixel)
     counts = [max(int(side / patch) + 1, 3) for side in high - low]
@@ -137,15 +142,21 @@ def train_occlusion_detector(views: Sequence[View], mean: Array, pixel: float) -
     raws = np.array(thread_map(lambda view: detector.measure(view.fresh()), views))
     seen = np.ma.masked_invalid(raws[:, 0])
     first = (seen - seen[:, core].mean(1)[:, None]) / (seen[:, core].std(1)[:, None] + 1e-30)
-    detector = replace(
-        detector, means=np.tile(first.mean(0).filled(0), (2, 1)), framed=seen.count(0) > 0.95 * len(views)
-    )
+    detector = replace(detector, means=np.tile(first.mean(0).filled(0), (2, 1)))
     standard = np.ma.masked_invalid([detector.standardised(raw)[0] for raw in raws])
+    *held_out, whole = (_from_patches(detector, standard[folds != fold]) for fold in range(FOLDS + 1))
+    peaks = [
+        held_out[fold].z_scores(held_out[fold].standardised(raw)[0]).max()
+        for fold, raw in zip(folds, raws, strict=True)
+    ]
+    threshold = max(LEAST_THRESHOLD, float(np.quantile(peaks, CLEAN_SHARE)))
+    return Learned(whole, held_out).map(lambda one: replace(one, threshold=threshold))
+
+
+def _from_patches(detector: OcclusionDetector, standard: np.ma.MaskedArray) -> OcclusionDetector:
     # Where few images reach, or all agree by chance, the variance leans on that of the whole detector.
     count, variances = standard.count(0), standard.var(0).filled(0)
     pooled = standard.var(0).mean(1).filled(1)[:, None] + 1e-4
     deviations = np.sqrt((count * variances + 4 * pooled) / (count + 4) + 0.1 * pooled)
     means = np.where(count >= 3, standard.mean(0).filled(0), standard.mean((0, 2)).filled(0)[:, None])
-    detector = replace(detector, means=means, deviations=deviations)
-    peaks = [detector.z_scores(detector.standardised(raw)[0]).max() for raw in raws]
-    return replace(detector, threshold=max(LEAST_THRESHOLD, 1.1 * float(np.quantile(peaks, CLEAN_SHARE))))
+    return replace(detector, means=means, deviations=deviations, framed=count[0] > FRAMED_SHARE * len(standard))

@@ -1,5 +1,6 @@
 """What a detector gives a fit to start from."""
 
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from modelgraph.appearance.view import Memo
@@ -20,6 +21,18 @@ class Detection(NamedTuple):
     """What is added to the score for ranking, as the training images have the anatomy about there."""
     intensity_correlation: float = 0.0
     """With the training images' mean, once the occlusion detector has looked."""
+    turned: bool = False
+    """Whether its rotation is beyond those of the training images."""
+    mirrored: bool = False
+    inverted: bool = False
+
+    @property
+    def reoriented(self) -> bool:
+        return self.turned or self.mirrored or self.inverted
+
+    def oriented(self, image: Image) -> Image:
+        """The image that the placement is in."""
+        return oriented(image, self.mirrored, self.inverted)
 
     @property
     def rank_score(self) -> float:
@@ -29,5 +42,14 @@ class Detection(NamedTuple):
 class Detector(Protocol):
     """A `@stored` dataclass."""
 
-    def detect(self, image: Image, memo: Memo) -> list[Detection]:
-        """Hypotheses, the best first. `memo` keeps work on the pixels for the views that follow."""
+    def detect(self, image: Image, memo: Memo, any_way: bool = False) -> list[Detection]:
+        """Hypotheses, the best first. `memo` keeps work on the pixels for the views that follow.
+
+        They are of the image as in training or, with `any_way`, of its other rotations, mirror images and polarity.
+        """
+
+
+def oriented(image: Image, mirrored: bool, inverted: bool) -> Image:
+    if inverted:
+        image = replace(image, pixels=-image.pixels if image.pixels.dtype.kind == "f" else ~image.pixels)
+    return image.mirror() if mirrored else image

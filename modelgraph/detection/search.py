@@ -1,9 +1,10 @@
 """`start: search`: a sliding-window detector, with a linear template of the whole anatomy (Dalal and Triggs, 2005)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,19 @@ from modelgraph.appearance.features import FeatureExtractor
 from modelgraph.appearance.view import Memo, View
 from modelgraph.arrays import Array
 from modelgraph.detection.mean_start import MeanStart, log_extent
-from modelgraph.detection.protocol import Detection
+from modelgraph.detection.protocol import Detection, oriented
 from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import SCALE, compose, relative
+from modelgraph.shape.pose import ROTATION, SCALE, compose, place, relative
 
 ZOOM_STEP = math.log(1.22)  # between the sizes that are tried
 MOST_SHRINKAGE, MOST_GROWTH = math.log(2.3), math.log(1.25)  # than in training, as a share of the image
 MAX_POSITIONS = 40_000  # at one size
 CANDIDATES = (16, 6, 4, 1)  # poses that are kept at each refinement
-EARLY_EXIT_SCORE = 1.0  # the score that a window on the anatomy is trained to have
+EARLY_EXIT_SCORES = (1.0, 0.8)  # that spare the lattice, and its unusual sizes. The anatomy is trained to score 1.
+TURNED_SHRINKAGE = math.log(2) / 2  # of the anatomy's share of a picture that was turned on a larger canvas
+PLACES = 2  # hypotheses from the lattice
 POSE_PRIOR = 0.2  # added to the score of a pose where the training images have the anatomy
 
 
@@ -52,8 +55,10 @@ class Pyramid:
 class Search:
     mean_start: MeanStart
     features: FeatureExtractor
+    headings: Array
+    """Those of `all_headings` that the training images have the anatomy at."""
     turns: Array
-    """The rotations about z that have a score each, the first of them 0."""
+    """The rotations about z from a heading that have a score each, the first of them 0."""
     cell: float
     cells: Array
     box: Array
@@ -67,8 +72,24 @@ class Search:
     weights: Array
     """From a window's features and 1 to: a score for each of `turns`, the pose that corrects it, and its handedness."""
 
-    def detect(self, image: Image, memo: Memo) -> list[Detection]:
-        return self.hypotheses(image, self.pyramid(image, memo))
+    def detect(self, image: Image, memo: Memo, any_way: bool = False) -> list[Detection]:
+        if not any_way:
+            return self.hypotheses(image, self.pyramid(image, memo))
+        found, every = [], all_headings(image.dimension)
+        known = nearest_headings(every, self.headings)
+        for inverted, mirrored in product((False, True), repeat=2):
+            pyramid = self.pyramid(own := oriented(image, mirrored, inverted), {} if inverted else memo)
+            headings = every if inverted or mirrored else np.delete(every, known, 0)
+            for one in self._from_lattice(own, pyramid, self._usual(own, pyramid.zooms, TURNED_SHRINKAGE), headings, 1):
+                turned = nearest_headings(every, one.placement[None, ROTATION]) not in known
+                found.append(one._replace(turned=turned, mirrored=mirrored, inverted=inverted))
+        return sorted((one for one in found if one.reoriented), key=lambda one: -one.rank_score)
+
+    def _usual(self, image: Image, zooms: Array, shrinkage: float = 0) -> Array:
+        """Which sizes are about those of training, in the world or as a share of the image."""
+        ranges = np.array([self.sizes, log_extent(image) + self.shares - [shrinkage, 0]])
+        gaps = np.abs(zooms[:, None] - zooms[:, None].clip(*ranges.T)).min(1)
+        return gaps <= max(ZOOM_STEP / 2, gaps.min())
 
     def pyramid(self, image: Image, memo: Memo) -> Pyramid:
         extent, dimension = log_extent(image), image.dimension
@@ -87,34 +108,52 @@ class Search:
 
         return Pyramid(zooms, level, self.cells, self.features)
 
-    def lattice(self, image: Image, zooms: Array) -> Array:
-        """Upright poses a cell apart, with most of the anatomy inside the image."""
+    def lattice(self, image: Image, zooms: Array, headings: Array) -> Array:
+        """Poses a cell apart at each of these rotations, with most of the anatomy inside the image."""
         poses, bounds = [], image.bounds
-        for zoom in zooms:
-            low, high = bounds - 0.6 * self.box * math.exp(zoom)
+        corners = np.array(list(product(*self.box.T)))
+        for zoom, heading in product(zooms, headings):
+            turned = place(np.r_[0, 0, 0, heading, zoom], corners)
+            low, high = bounds - 0.6 * np.array([turned.min(0), turned.max(0)])
             step = self.cell * math.exp(zoom)
             counts = np.maximum((high - low) // step + 1, 1).astype(int)
             grid = np.zeros((counts.prod(), POSE))
             steps = np.indices(counts).reshape(len(low), -1).T - (counts - 1) / 2
             grid[:, : len(low)] = steps * step + (low + high) / 2
-            grid[:, SCALE] = zoom
+            grid[:, ROTATION], grid[:, SCALE] = heading, zoom
             poses.append(grid)
         return np.vstack(poses)
 
     def respond(self, pyramid: Pyramid, poses: Array) -> Array:
-        parts = (poses[first : first + 128] for first in range(0, len(poses), 128))  # to stay in the cache
+        parts = (poses[first : first + 256] for first in range(0, len(poses), 256))  # to stay in the cache
         return np.vstack([pyramid.windows(part) @ self.weights[:-1] for part in parts]) + self.weights[-1]
 
     def hypotheses(self, image: Image, pyramid: Pyramid) -> list[Detection]:
-        """The mean pose is refined. Unless nothing could beat it, so are the best poses of the lattice."""
-        mean = self.mean_start.placement(image)
-        if (first := self.refined(pyramid, mean[None], mean)).rank_score > EARLY_EXIT_SCORE:
-            return [first]
-        poses = self.lattice(image, pyramid.zooms)
+        """From the mean pose, then the lattice at the usual sizes, then at the others, until one scores well enough."""
+        mean, usual = self.mean_start.placement(image), self._usual(image, pyramid.zooms)
+        found = [self.refined(pyramid, mean[None], mean)]
+        for sizes, enough in zip((usual, ~usual), EARLY_EXIT_SCORES, strict=True):
+            if found[0].rank_score <= enough:
+                found += self._from_lattice(image, pyramid, sizes, self.headings, PLACES)
+                found.sort(key=lambda one: -one.rank_score)
+        poses = np.array([one.placement for one in found])
+        return [one for i, one in enumerate(found) if (pose_distances(poses[i], poses[:i], self.box) > self.cell).all()]
+
+    def _from_lattice(
+        self, image: Image, pyramid: Pyramid, sizes: Array, headings: Array, count: int
+    ) -> Iterator[Detection]:
+        """The best places, by non-maximum suppression."""
+        if not (sizes.any() and len(headings)):
+            return
+        poses, mean = self.lattice(image, pyramid.zooms[sizes], headings), self.mean_start.placement(image)
         scores = self.respond(pyramid, poses)[:, : len(self.turns)]
-        chosen = np.argsort(-scores.max(1))[: CANDIDATES[0]]
-        poses[chosen, 5] = self.turns[scores[chosen].argmax(1)]
-        return sorted([first, self.refined(pyramid, poses[chosen], mean)], key=lambda one: -one.rank_score)
+        order = np.argsort(-scores.max(1))[: 16 * CANDIDATES[0]]
+        poses = compose(poses[order], self.turns[scores[order].argmax(1), None] * np.eye(POSE)[5])
+        for _ in range(count):
+            if len(poses):
+                yield (found := self.refined(pyramid, poses[: CANDIDATES[0]], mean))
+                poses = poses[CANDIDATES[0] :]
+                poses = poses[pose_distances(found.placement, poses, self.box) > self.cell] if len(poses) else poses
 
     def refined(self, pyramid: Pyramid, poses: Array, mean: Array) -> Detection:
         for keep in CANDIDATES:
@@ -125,8 +164,21 @@ class Search:
         return Detection(poses[0], float(response[order[0], 0]), float(response[order[0], -1]), float(priors[order[0]]))
 
 
+def all_headings(dimension: int) -> Array:
+    """Rotation vectors from which the turns and the refinement reach every rotation, the first of them 0."""
+    if dimension == 2:
+        return np.outer(np.radians([0, 60, -60, 120, -120, 180]), [0, 0, 1])
+    return np.zeros((1, 3))
+
+
+def nearest_headings(headings: Array, rotations: Array) -> Array:
+    """The indices of those that are nearest to any of these rotation vectors."""
+    poses = [np.pad(own, ((0, 0), (3, 1))) for own in (headings, rotations)]
+    return np.unique(np.argmin([np.linalg.norm(relative(one, poses[1]), axis=1) for one in poses[0]], 0))
+
+
 def pose_distances(first: Array, second: Array, box: Array) -> Array:
     """About how far apart the landmarks are under two poses."""
-    between = relative(first, second)
+    between = relative(first, second) if second.size else second.copy()
     between[..., 3:] *= np.linalg.norm(box[1] - box[0]) / 4
     return np.linalg.norm(between, axis=-1)

@@ -1,4 +1,4 @@
-"""Training the sliding-window detector by ridge regression, with hard_negatives negative mining."""
+"""Training the sliding-window detector by ridge regression, with hard negative mining."""
 
 import math
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.view import Memo
 from modelgraph.arrays import Array, spaced_indices
+from modelgraph.detection.degradation import cut, occluded
 from modelgraph.detection.mean_start import log_extent, train_mean_start
-from modelgraph.detection.occluders import occluded
-from modelgraph.detection.search import Search, pose_distances
+from modelgraph.detection.search import Search, all_headings, nearest_headings, pose_distances
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel.threads import thread_map
-from modelgraph.shape.pose import SCALE, compose, freedom, place, pose_jacobian, radius, relative
+from modelgraph.shape.pose import ROTATION, SCALE, compose, freedom, place, pose_jacobian, radius, relative
 
 CELLS = {2: 10, 3: 7}  # along the template's longest side
 CONTEXT = 1.25  # the template's size over the anatomy's
@@ -26,6 +26,7 @@ TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
 SCORE_WIDTH = 0.6  # cells of landmark error: the standard deviation of the Gaussian that the scores learn
 MAX_CASES = 90
 HANDEDNESS_CASES = 48
+MINED_WINDOWS = 3000  # the most in one image, among which hard negatives are sought
 WINDOWS = 4000  # of each kind, over all the cases
 
 
@@ -44,9 +45,11 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
         float(np.quantile(pose_distances(np.array([mean_start.placement(one) for one in images]), poses, box), 0.95)),
         cell / 2,
     )
+    headings = all_headings(dimension)[nearest_headings(all_headings(dimension), poses[:, ROTATION])]
     search = Search(
         mean_start,
         features,
+        headings,
         TURNS[dimension],
         cell,
         np.ascontiguousarray(cells),
@@ -61,7 +64,9 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them
         random = np.random.default_rng(seed)
         extra = np.resize(chosen[::2] if len(chosen) > MAX_CASES / 2 else chosen, MAX_CASES // 2)
-        seen += [occluded(images[i], place(poses[i], mean), random) for i in extra]
+        seen += [
+            (cut if n % 3 == 2 else occluded)(images[i], place(poses[i], mean), random) for n, i in enumerate(extra)
+        ]
         chosen = np.append(chosen, extra)
     return _DetectorTraining(search, mean, seen, poses[chosen], folds[chosen], seed).run()
 
@@ -83,9 +88,11 @@ class _DetectorTraining:
         self.each = max(WINDOWS // len(images), 16)
         self.memos: list[Memo] = [{} for _ in images]
         self.pyramids = [search.pyramid(image, memo) for image, memo in zip(images, self.memos, strict=True)]
-        self.lattices = thread_map(
-            lambda case: search.lattice(images[case], self.pyramids[case].zooms), range(len(images))
-        )
+        self.lattices = thread_map(self.lattice, range(len(images)))
+
+    def lattice(self, case: int) -> Array:
+        poses = self.search.lattice(self.images[case], self.pyramids[case].zooms, self.search.headings)
+        return poses[spaced_indices(len(poses), MINED_WINDOWS)]
 
     def run(self) -> Learned[Search]:
         cases = range(len(self.images))
@@ -153,4 +160,4 @@ class _DetectorTraining:
         features -= centre
         ridge = Ridge(features, targets, folds)
         weights = ridge.weights(ridge.best_penalty(1.0, 1 / (targets.std(0) + 1e-9)))
-        return np.concatenate([weights, (ridge.bias - centre @ weights)[:, None]], 1)
+        return np.concatenate([weights, (ridge.intercepts(weights) - centre @ weights)[:, None]], 1)

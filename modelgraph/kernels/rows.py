@@ -20,3 +20,9 @@ def dot(a: Array, b: Array) -> Any:
     for i in range(len(a)):
         total += a[i] * b[i]
     return total
+
+
+@kernel
+def subtract_outer(left: Array, right: Array, out: Array) -> None:
+    for i in range(len(left)):
+        accumulate(-left[i], right, out[i])

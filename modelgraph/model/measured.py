@@ -7,8 +7,10 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.measures.measuring import Measures
-from modelgraph.model.result import EVIDENCE, Measure
-from modelgraph.uncertainty.intervals import Sampled, half_width
+from modelgraph.model.result import Measure
+from modelgraph.uncertainty.conformal import conformal_bound
+from modelgraph.uncertainty.evidence import EVIDENCE
+from modelgraph.uncertainty.intervals import Sampled
 
 
 def intervals(measures: Measures, sources: Mapping[str, Sampled]) -> dict[str, Measure]:
@@ -40,7 +42,8 @@ def intervals(measures: Measures, sources: Mapping[str, Sampled]) -> dict[str, M
             right = _probability(samples == value, evidence) if category else np.nan
             found[name] = Measure(value, np.nan, np.nan, "", evidence, right, category)
             continue
-        reach = float(half_width(samples - value))
+        size = min((sources[source].effective_size for source in reads if source in sources), default=count)
+        reach = conformal_bound(np.abs(samples - value), size)
         judged = definition.normal and np.isfinite(value)
         outside = _probability(definition.is_abnormal(samples), evidence) if judged else np.nan
         found[name] = Measure(value, value - reach, value + reach, units[name], evidence, outside)

@@ -15,12 +15,13 @@ from modelgraph.io.image_files import case_name
 from modelgraph.measures.measuring import Measures
 from modelgraph.model.files import read_model, write_model
 from modelgraph.model.inputs import Row, Spacing, as_image, row_of
-from modelgraph.model.reading import Reading
 from modelgraph.model.result import Result
+from modelgraph.model.results import build_result
 from modelgraph.model.state import TrainedState
 from modelgraph.parallel.threads import serial_blas
 from modelgraph.solve.fit import Case, Landmark
 from modelgraph.solve.fitter import Fitter
+from modelgraph.solve.hypotheses import best_fit
 from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph, load_graph
 from modelgraph.spec.plugins import appearances
@@ -73,8 +74,7 @@ class Model:
     @property
     def held_out_errors(self) -> dict[str, float]:
         """By source, the mean landmark error in cross-validation, in its world's units. Absent where it is unknown."""
-        lengths = {name: np.linalg.norm(one.residuals, axis=-1) for name, one in self.trained.calibrations.items()}
-        return {name: float(np.nanmean(own)) for name, own in lengths.items() if len(own)}
+        return {name: one.mean_error for name, one in self.trained.calibrations.items()}
 
     def fit(
         self,
@@ -109,8 +109,8 @@ class Model:
                 raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
             fixed[source, index] = images[source].to_world(np.array(point, float))
         with serial_blas():
-            fit = self.fitter.run(Case(images, case, fixed, self.leaves(exclude), self._files(maps or {})))
-            result = Reading(self.plan, self.parts, self.trained.calibrations, fit).result(self.measures)
+            fit = best_fit(self.fitter, Case(images, case, fixed, self.leaves(exclude), self._files(maps or {})))
+            result = build_result(self.fitter, fit, self.trained.calibrations, self.measures)
         return replace(result, case=case, model=self)
 
     def fit_many(self, images: Any, **options: Any) -> "Results":

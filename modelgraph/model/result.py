@@ -12,9 +12,6 @@ from modelgraph.io.image import Image
 if TYPE_CHECKING:
     from modelgraph.model.model import Model
 
-EVIDENCE = ("pinned", "seen", "weak", "predicted")
-"""What a landmark rests on, from the surest."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Points:
@@ -52,6 +49,15 @@ class Measure(NamedTuple):
     """A class's name, which is "" where it is blank. A number has None."""
 
 
+class Orientation(NamedTuple):
+    """How an image lies, against the training images."""
+
+    rotation: float
+    """Of the anatomy in degrees, once any mirroring is undone: clockwise in a picture, and about any axis in 3D."""
+    mirrored: bool
+    inverted: bool
+
+
 class StageResult(NamedTuple):
     name: str
     landmarks: Mapping[str, Array]
@@ -71,8 +77,10 @@ class Result:
     """Only `fit_many` gives a failure, which has a message and no landmarks."""
     message: str = ""
     doubt: float = 0.0
-    """For sorting cases: above 1 a case is for review."""
+    """The predicted error over its limit, or another reason's weight. Above 1, a case is for review."""
     intervals: Mapping[str, Measure] = field(default_factory=dict)
+    orientations: Mapping[str, Orientation] = field(default_factory=dict)
+    """By source."""
     case: str | None = None
     model: "Model | None" = None
 

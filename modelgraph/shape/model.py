@@ -1,5 +1,6 @@
 """A statistical shape model: a pose, principal modes and a smooth residual."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from modelgraph.io.archive import stored
 from modelgraph.kernels import pose as kernels
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import freedom, generalised_procrustes, pose_jacobian, procrustes, radius, unplace
-from modelgraph.shape.statistics import WHITE_SHARE, mode_count, pca, residual_variance, signed, smooth_fields
+from modelgraph.shape.statistics import WHITE_SHARE, mode_count, pca, residual_variance, smooth_fields
 
 FULL_RANK = 400  # coordinates up to which the residual spans every shape
 RESIDUAL_MODES = 96  # of a larger node
@@ -103,22 +104,37 @@ class ShapeModel:
 def train_shape(
     shapes: Array, folds: Array, modes: float | str = "all", residual: bool = True, align: str = "similarity"
 ) -> ShapeModel:
-    """Learn from (cases, n, d) landmarks. `folds` size the residual by how held-out shapes miss the modes."""
-    if not _has_pose(shapes):
-        align = "translation"
+    """Learn from (cases, n, d) landmarks. `folds` size the residual by how far held-out shapes are from the modes."""
+    return train_shapes_without([None], shapes, folds, modes, residual, align)[0]
+
+
+def train_shapes_without(
+    left_out: Sequence[int | None], shapes: Array, folds: Array, modes: float | str, residual: bool, align: str
+) -> list[ShapeModel]:
+    """One without each of these folds, unless that leaves no case. A pose means the same for all."""
+    align = align if _has_pose(shapes) else "translation"
     mean, poses = generalised_procrustes(shapes, align)
-    deviations = (unplace(poses, shapes) - mean).reshape(len(shapes), -1)
+    aligned, fields = unplace(poses, shapes), _residual_fields(mean, len(shapes)) if residual else None
+    kept = [folds != fold if (folds != fold).any() else folds == fold for fold in left_out]
+    return [_from_aligned(aligned[rows], folds[rows], modes, fields, align) for rows in kept]
+
+
+def _from_aligned(aligned: Array, folds: Array, modes: float | str, fields: Array | None, align: str) -> ShapeModel:
+    mean = aligned.mean(0)
+    deviations = (aligned - mean).reshape(len(aligned), -1)
     moves = pca(pose_jacobian(mean)[freedom(mean.shape[1], align)])[0]
     deviations -= deviations @ moves.T @ moves
     basis, variances = pca(deviations)
     count = mode_count(variances, modes)
     model = ShapeModel(mean, np.ascontiguousarray(basis[:count]), variances[:count], count, align)
-    if not residual or mean.size == len(moves):
+    if fields is None or mean.size == len(moves):
         return model
-    full = replace(model, basis=np.vstack([model.basis, _residual_modes(mean, np.vstack([moves, model.basis]))]))
-    kernel = np.diag(full.residual_covariance(radius(mean)))[POSE:]
+    taken = np.vstack([moves, model.basis])
+    most = min(mean.size - len(taken), mean.size if mean.size <= FULL_RANK else RESIDUAL_MODES)
+    basis = np.vstack([model.basis, pca(fields - fields @ taken.T @ taken)[0][:most]])
+    kernel = ((fields @ basis.T) ** 2).sum(0) + WHITE_SHARE * (mean.size > FULL_RANK)
     scale = residual_variance(deviations, folds, count) * mean.size / kernel.sum()
-    return replace(full, variances=np.pad(model.variances, (0, len(kernel) - count)) + scale * kernel)
+    return replace(model, basis=basis, variances=np.pad(model.variances, (0, len(kernel) - count)) + scale * kernel)
 
 
 def _has_pose(shapes: Array) -> bool:
@@ -136,10 +152,8 @@ def _has_pose(shapes: Array) -> bool:
     )
 
 
-def _residual_modes(mean: Array, taken: Array) -> Array:
-    """The smoothest displacements outside the span of the orthonormal rows `taken`."""
-    fields = smooth_fields(mean, radius(mean))
+def _residual_fields(mean: Array, cases: int) -> Array:
+    """Displacements whose Gram matrix is the residual's kernel; for a large node, only the smoothest of them."""
     if mean.size <= FULL_RANK:
-        fields = np.vstack([fields, np.sqrt(WHITE_SHARE) * np.eye(mean.size)])
-    modes = pca(fields - fields @ taken.T @ taken)[0][: mean.size - len(taken)]
-    return signed(modes if mean.size <= FULL_RANK else modes[:RESIDUAL_MODES])
+        return np.vstack([smooth_fields(mean, radius(mean)), np.sqrt(WHITE_SHARE) * np.eye(mean.size)])
+    return smooth_fields(mean, radius(mean), 2 * RESIDUAL_MODES + cases)

@@ -48,13 +48,14 @@ def farthest_points(points: Array, spacing: float, least: int, most: int) -> Arr
     return np.sort(chosen)
 
 
-def smooth_fields(points: Array, size: float) -> Array:
+def smooth_fields(points: Array, size: float, most: int | None = None) -> Array:
     """(r, n·d) displacement fields F whose FᵀF is a Gaussian kernel over `points`, in Nyström's low-rank form."""
     centres = farthest_points(points, 0, 1, KERNEL_CENTRES)
     squares = ((points[:, None] - points[centres]) ** 2).sum(-1)
     kernel = np.exp(-squares / (2 * (KERNEL_WIDTH * size) ** 2 + 1e-30))
     values, vectors = np.linalg.eigh(kernel[centres])
     kept = values > 1e-4 * values[-1]
+    kept[: -(most // points.shape[1]) if most else 0] = False
     fields = (kernel @ (vectors[:, kept] / np.sqrt(values[kept]))).T
     return np.kron(fields * np.sqrt(1 - WHITE_SHARE), np.eye(points.shape[1]))
 

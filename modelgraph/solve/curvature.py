@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from modelgraph.arrays import Array
 from modelgraph.kernels import tape as kernels
@@ -113,10 +113,17 @@ class Curvature:
 def _dense(blocks: Iterable[Block], damping: Array) -> Solver:
     matrix = np.diag(damping)
     for columns, block in blocks:
-        matrix[np.ix_(columns, columns)] += block
+        whole = len(columns) and columns[-1] - columns[0] == len(columns) - 1  # a slice is several times as quick
+        matrix[(slice(columns[0], columns[-1] + 1),) * 2 if whole else np.ix_(columns, columns)] += block
     matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10  # against rounding, where stiff terms cancel
     lower = factorised(matrix)
-    return lambda right: lapack.dpotrs(lower, right, lower=True)[0]
+
+    def solve(right: Array) -> Array:
+        if right.ndim == 1:
+            return blas.dtrsv(lower, blas.dtrsv(lower, right, lower=1), lower=1, trans=1, overwrite_x=True)
+        return lapack.dpotrs(lower, right, lower=True)[0]
+
+    return solve
 
 
 def _sparse(terms: Iterable[Block], damping: Array) -> Solver:

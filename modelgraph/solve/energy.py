@@ -94,13 +94,3 @@ class Energy:
         """The state with the least energy, by the problem's optimiser."""
         problem = self.objective.problem
         return self.state_at(optimizers.METHODS[problem.method](self, problem.iterations, problem.tolerance))
-
-    def reduced_chi2(self) -> dict[str, float]:
-        """For each connection, the greatest among its Gaussians, where the energy was last taken."""
-        found: dict[str, float] = {}
-        for term, (slots, mean, precision) in zip(self.objective.prior_terms, self.objective.priors, strict=False):
-            if term.kind == "connection" and len(slots):
-                residual = self.values[slots] - mean
-                chi2 = residual @ (precision @ residual if precision.ndim == 2 else precision * residual)
-                found[term.node] = max(found.get(term.node, 0), chi2 / len(slots))
-        return found

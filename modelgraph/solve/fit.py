@@ -52,6 +52,7 @@ class Case(NamedTuple):
 @dataclass(eq=False)
 class Fit:
     case: Case
+    """With its images as they are fitted: mirrored or inverted if the detections say so."""
     detections: dict[str, Detection]
     """By source, the hypothesis that it started from."""
     views: dict[str, View]
@@ -63,16 +64,27 @@ class Fit:
     history: list[Array]
     """The state at the start and after each stage."""
     start_in_doubt: bool
+    path: tuple[Array, ...] = ()
+    """The state after each minimisation."""
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """Each node's latest."""
+    matches: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Each node's, at every look."""
     energies: dict[str, "Energy"] = field(default_factory=dict)
     """For each node, the energy that last moved it."""
-    reduced_chi2: dict[str, float] = field(default_factory=dict)
-    """For each connection, the greatest among its Gaussians when it was last used."""
+    rivals: dict[str, list["Fit"]] = field(default_factory=dict)
+    """By source, the fits from its other hypotheses, the best first."""
+    instability: dict[str, Array] = field(default_factory=dict)
+    """By source, each landmark's mean distance from where restarts ended, if there were any."""
+
+    def match(self, node: str) -> float:
+        """Its mean over the later half of the node's looks, or 0 if it gave none."""
+        later = (own := self.matches.get(node, (0.0,)))[len(own) // 2 :]
+        return sum(later) / len(later)
 
     def copy(self) -> "Fit":
         """One that can go on by itself. It shares the work on the pixels."""
-        own = {name: getattr(self, name).copy() for name in ("history", "evidence", "energies", "reduced_chi2")}
+        own = {name: getattr(self, name).copy() for name in ("history", "evidence", "matches", "energies")}
         return replace(self, **own)
 
     def released(self) -> "Fit":

@@ -6,15 +6,15 @@ from itertools import accumulate
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from modelgraph.appearance.view import Memo
 from modelgraph.compiler import Plan
 from modelgraph.compiler.plan import PriorWeights
 from modelgraph.detection import occlusion
-from modelgraph.shape.pose import procrustes
 from modelgraph.solve.energy import Energy
 from modelgraph.solve.fit import Case, Fit, Landmark
 from modelgraph.solve.lowering import Objective
 from modelgraph.solve.parts import Parts
-from modelgraph.solve.start import start_fit
+from modelgraph.solve.start import detect, start_fit
 from modelgraph.solve.weights import ROLES, TunedWeight, optimised, weights_at
 
 
@@ -74,12 +74,11 @@ class Fitter:
             for step, weights in self.schedule.items()
         }
 
-    def run(self, case: Case, schedule: Schedule | None = None) -> Fit:
-        schedule = schedule or self.schedule
-        return self.restart_if_poor(self.run_steps(self.start(case), schedule), schedule)
-
     def start(self, case: Case) -> Fit:
-        return start_fit(self.parts, case, self.plan.graph.robust)
+        """From each detector's first hypothesis."""
+        memos: dict[str, Memo] = {name: {} for name in case.images}
+        detections = {name: detect(self.parts, case, name, memo)[0] for name, memo in memos.items()}
+        return start_fit(self.parts, case, detections, self.plan.graph.robust, memos)
 
     def run_steps(self, fit: Fit, schedule: Schedule) -> Fit:
         for step, weights in schedule.items():
@@ -98,8 +97,10 @@ class Fitter:
                 behind = name not in fit.evidence and name in self._predicted[step.stage]
                 for scale in range(0 if behind else step.scale, step.scale + 1):
                     own = min(scale, appearance.scales - 1)
-                    fit.evidence[name] = appearance.look(view, own, parameters, self.plan.graph.robust)
-                    parameters = fit.evidence[name].target
+                    fit.evidence[name] = seen = appearance.look(view, own, parameters, self.plan.graph.robust)
+                    parameters = seen.target
+                if seen.match is not None:
+                    fit.matches[name] = (*fit.matches.get(name, ()), seen.match)
         return fit
 
     def finish_step(self, fit: Fit, step: ScaleStep, weights: PriorWeights) -> Fit:
@@ -115,29 +116,4 @@ class Fitter:
             energy = Energy(objective, fit, step.scale, weights)
             fit.state = energy.minimum()
             fit.energies |= dict.fromkeys(objective.problem.moved, energy)
-            if step.last:
-                fit.reduced_chi2 |= energy.reduced_chi2()
-
-    def restart_if_poor(self, fit: Fit, schedule: Schedule) -> Fit:
-        """A fit that matches poorly starts again from where it ended, with nothing discounted."""
-        if not self.plan.graph.robust or not occlusion.needs_restart(mismatches := self._mismatches(fit)):
-            return fit
-        ended = {
-            name: procrustes(self.parts.sources[name].mean, self.parts.in_world(fit.state, name, fit.placements))
-            for name in fit.detections
-        }
-        detections = {name: one._replace(placement=ended[name]) for name, one in fit.detections.items()}
-        again = start_fit(self.parts, fit.case, False, detections)
-        again.detections, again.start_in_doubt = fit.detections, True
-        self.run_steps(again, schedule)
-        return again if occlusion.restart_wins(self._mismatches(again), mismatches) else fit
-
-    def _mismatches(self, fit: Fit) -> list[float]:
-        """How much worse than usual each node matches, hidden parts included."""
-        found = []
-        for name, seen in fit.evidence.items():
-            if (view := fit.views[self.parts.nodes[name].anatomy.source]).occlusion:
-                appearance = self.parts.quadratic[name]
-                seen = appearance.look(view, appearance.scales - 1, fit.state[self.parts.spans[name]], False)
-            found.append(max(-(seen.match or 0), 0))
-        return found
+        fit.path = (*fit.path, fit.state)

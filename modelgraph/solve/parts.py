@@ -32,6 +32,8 @@ class SourceModel:
     """The mean shape's mean landmark error at the start of a fit."""
     sizes: Array
     """The mean and standard deviation of the anatomy's log size."""
+    image_sides: Array
+    """(2, d): the least and the greatest of the training images' log sides in the world, the shortest side first."""
     start: Detector | None
     """None for a source of shapes alone."""
     occlusion_detector: OcclusionDetector | None

@@ -4,20 +4,31 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from modelgraph.appearance.view import Memo, View
+from modelgraph.appearance.view import Memo, View, pixel_work
 from modelgraph.arrays import Array
 from modelgraph.detection.protocol import Detection
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import SCALE, compose, inverse, place, procrustes, radius, relative, translation, unplace
+from modelgraph.shape.pose import (
+    MIRROR,
+    SCALE,
+    compose,
+    inverse,
+    place,
+    procrustes,
+    radius,
+    relative,
+    translation,
+    unplace,
+)
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.parts import Parts, SourceModel
 
 
-def start_fit(parts: Parts, case: Case, robust: bool, given: Mapping[str, Detection] | None = None) -> Fit:
-    """`given` takes the place of the detectors."""
-    images = case.images
-    memos: dict[str, Memo] = {name: {} for name in images}
-    detections = dict(given or {name: _detect(parts.sources[name], name, case, memos[name]) for name in images})
+def start_fit(
+    parts: Parts, given: Case, found: Mapping[str, Detection], robust: bool, memos: Mapping[str, Memo] | None = None
+) -> Fit:
+    """`memos` hold the detectors' work on the images as they were given."""
+    case, detections = _oriented(given, found), dict(found)
     placements = {source.frame: np.zeros(POSE) for source in parts.sources.values()}
     claims = {name: compose(one.placement, inverse(parts.sources[name].offset)) for name, one in detections.items()}
     for name in sorted(detections, key=lambda name: detections[name].rank_score):  # the surest source places its frame
@@ -28,7 +39,9 @@ def start_fit(parts: Parts, case: Case, robust: bool, given: Mapping[str, Detect
         placement = placements[source.frame]
         shift = _shift(source, placement, claim)
         centre = (source.offset if shift is None else compose(shift, source.offset))[: source.dimension]
-        view = View(images[name], placement, source.bounds + centre, case.name, dict(case.files), memos[name])
+        image = case.images[name]
+        memo = pixel_work(memos[name]) if memos and image.pixels is given.images[name].pixels else {}
+        view = View(image, placement, source.bounds + centre, case.name, dict(case.files), memo)
         assert source.occlusion_detector
         views[name], correlation = source.occlusion_detector.inspected(view, centre, robust)
         detections[name] = detections[name]._replace(intensity_correlation=correlation)
@@ -50,13 +63,27 @@ def _shift(source: SourceModel, placement: Array, claim: Array) -> Array | None:
     return None if _far_apart(source, compose(shift, source.offset), source.offset) else shift
 
 
-def _detect(source: SourceModel, name: str, case: Case, memo: Memo) -> Detection:
-    """Pins that are far from what the search found show that it failed, and take its place."""
+def _oriented(case: Case, detections: Mapping[str, Detection]) -> Case:
+    images = {name: detections[name].oriented(image) for name, image in case.images.items()}
+    pins = {key: images[key[0]].to_world(case.images[key[0]].to_user(point)) for key, point in case.pins.items()}
+    return case._replace(observations={**case.observations, **images}, pins=pins)
+
+
+def detect(parts: Parts, case: Case, name: str, memo: Memo, any_way: bool = False) -> list[Detection]:
+    source = parts.sources[name]
     assert source.start
-    found = source.start.detect(case.images[name], memo)[0]
+    ranked = source.start.detect(case.images[name], memo, any_way)
+    return [_pinned(source, name, case, one) for one in ranked] if case.pins else ranked
+
+
+def _pinned(source: SourceModel, name: str, case: Case, found: Detection) -> Detection:
+    """Pins that are far from a hypothesis show that its pose is wrong, and take its place."""
     if not (pins := {index: point for (own, index), point in case.pins.items() if own == name}):
         return found
-    mean, points = source.mean[list(pins)], np.array(list(pins.values()))
+    mean, points = (
+        source.mean[list(pins)],
+        np.array(list(pins.values())) * np.where(found.mirrored, MIRROR, 1)[: source.dimension],
+    )
     if radius(mean) > 0.5 * radius(source.mean) and len(pins) >= source.dimension:
         pinned = procrustes(mean, points)
     else:

@@ -20,7 +20,7 @@ from modelgraph.training.sources import TrainingSource, twins_of
 
 
 def train_appearances(
-    graph: Graph, source: TrainingSource, shapes: dict[str, ShapeModel], starts: Starts, cache: Cache
+    graph: Graph, source: TrainingSource, shapes: dict[str, Learned[ShapeModel]], starts: Starts, cache: Cache
 ) -> dict[str, Learned[Appearance]]:
     """By node. Those of one kind train together, so that they share work on the pixels."""
     twins, nodes = twins_of(graph), {name: graph.generic[name] for name in source.anatomies}
@@ -28,7 +28,7 @@ def train_appearances(
     if own and not source.images:
         message = f'needs images, but the source "{source.name}" has none.'
         raise InputError(graph.fault(("nodes", own[0], "appearance"), message))
-    examples = [_examples(graph, source, name, shapes[name], starts) for name in own]
+    examples = [_examples(graph, source, name, shapes[name].model, starts) for name in own]
     keys = {
         one.name: digest(source.content, replace(one, name=""), appearances.code(one.settings.model))
         for one in examples
@@ -44,11 +44,7 @@ def train_appearances(
         group, scene = list(members), _scene(graph, source, starts, with_mirrored)
         learned |= zip([one.name for one in group], appearances.trainer(model)(scene, group), strict=True)
     thread_map(lambda one: cache.put(keys[one.name], learned[one.name]), [one for one in new if one.name in keys])
-    return learned | {twins[name]: _mirrored(learned[name]) for name in own if name in twins}
-
-
-def _mirrored(learned: Learned[Appearance]) -> Learned[Appearance]:
-    return Learned(mirrored(learned.model), list(map(mirrored, learned.held_out)))
+    return learned | {twins[name]: learned[name].map(mirrored) for name in own if name in twins}
 
 
 def _scene(graph: Graph, source: TrainingSource, starts: Starts, with_mirrored: bool) -> Scene:
@@ -59,12 +55,11 @@ def _scene(graph: Graph, source: TrainingSource, starts: Starts, with_mirrored: 
 
 
 def _examples(graph: Graph, source: TrainingSource, name: str, shape: ShapeModel, starts: Starts) -> Examples:
-    sides = []
-    for side, (rows, own) in enumerate(
-        zip(*both_sides(source, starts.aligned, name, twins_of(graph).get(name)), strict=True)
-    ):
+    sides, twin = [], twins_of(graph).get(name)
+    for side, (rows, own) in enumerate(zip(*both_sides(source, starts.aligned, name, twin), strict=True)):
         true = parameters_of(shape, own, starts.placements[rows])
         sides.append((rows + side * len(source.cases), own, true, np.where(shape.free, true.mean(0), true)))
     views, points, parameters, rests = map(np.concatenate, zip(*sides, strict=True))
     settings = graph.appearance_of(graph.generic[name])
-    return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices)
+    labelled = ~np.isnan(np.vstack(both_sides(source, source.labels, name, twin)[1])[..., 0])
+    return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices, labelled)

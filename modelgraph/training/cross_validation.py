@@ -1,24 +1,27 @@
 """Fitting training cases with the parts that have not seen their fold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, spaced
 from modelgraph.data.dataset import Dataset
+from modelgraph.detection.degradation import DEGRADATIONS
+from modelgraph.model.model import file_patterns
 from modelgraph.parallel.threads import thread_map
-from modelgraph.progress import track
-from modelgraph.shape.pose import unplace
+from modelgraph.shape.pose import MIRROR, unplace
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
+from modelgraph.solve.hypotheses import best_fit
+from modelgraph.spec import Graph
+from modelgraph.training.folds import Folds
 from modelgraph.training.sources import TrainingSource
+from modelgraph.uncertainty.assessment import assess
 from modelgraph.uncertainty.calibration import Outcome
-from modelgraph.uncertainty.scores import quality_scores
 
-T = TypeVar("T")
-LARGE_IMAGE = 2_000_000  # pixels
+CALIBRATION_CASES = 100
+DEGRADED_CASES = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +32,17 @@ class HeldOutCase:
     case: Case
     labels: dict[str, Array]
     """By source, in the world; NaN where missing."""
+    subject: str
+    fold: int
 
     def residuals(self, fit: Fit) -> dict[str, Array]:
         """From each labelled landmark to the fitted one, in model space."""
         parts = self.fitter.parts
-        return {
-            name: parts.points(fit.state, name) - unplace(fit.placements[parts.sources[name].frame], labels)
-            for name, labels in self.labels.items()
-        }
+        found = {}
+        for name, labels in self.labels.items():
+            world = labels * MIRROR[: labels.shape[1]] if fit.detections[name].mirrored else labels
+            found[name] = parts.points(fit.state, name) - unplace(fit.placements[parts.sources[name].frame], world)
+        return found
 
     def error(self, fit: Fit) -> float:
         """Summed over the landmarks, with each source's in units of its mean shape's error."""
@@ -45,33 +51,50 @@ class HeldOutCase:
 
 
 def held_out_cases(
-    dataset: Dataset,
-    sources: Mapping[str, TrainingSource],
-    fold_of: Mapping[str, int],
-    fitters: Mapping[int, Fitter],
-    files: Mapping[str, str],
+    graph: Graph, dataset: Dataset, sources: Mapping[str, TrainingSource], folds: Folds, fitters: Mapping[int, Fitter]
 ) -> list[HeldOutCase]:
-    """Those with an image."""
+    """The real cases with an image, if there are other subjects to learn from."""
     rows = {name: {case: row for row, case in enumerate(one.cases)} for name, one in sources.items() if one.images}
-    found = []
-    for name, fold in fold_of.items():
+    found, files = [], file_patterns(graph)
+    for name, subject in folds.subject.items() if len(set(folds.subject.values())) > 1 else ():
         if own := {source: row_of[name] for source, row_of in rows.items() if name in row_of}:
             images = {source: sources[source].images[row] for source, row in own.items()}
+            labels = {source: sources[source].labels[row] for source, row in own.items()}
             case = Case(images, name, excluded=dataset.excluded.get(name, frozenset()), files=files)
-            found.append(HeldOutCase(fitters[fold], case, {key: sources[key].labels[row] for key, row in own.items()}))
+            found.append(HeldOutCase(fitters[folds.fold[name]], case, labels, subject, folds.fold[name]))
     return found
 
 
-def for_each(work: Callable[[HeldOutCase], T], cases: Sequence[HeldOutCase], title: str | None = None) -> list[T]:
-    """On every core only for large images: between short kernels, threads lose more to the GIL than they gain."""
-    if any(image.pixels.size > LARGE_IMAGE for one in cases for image in one.case.images.values()):
-        return thread_map(work, cases, title)
-    return list(track(map(work, cases), title, len(cases)) if title else map(work, cases))
+def cross_validate(
+    cases: Sequence[HeldOutCase], schedules: Mapping[int, Schedule], seed: int
+) -> dict[str, list[Outcome]]:
+    """By source. Some cases are also fitted degraded, so that there are poor fits to learn from.
+
+    `schedules` are by fold, and tuned on other folds.
+    """
+    cases = spaced(cases, CALIBRATION_CASES)
+    # A node's own files would not be degraded with the image.
+    count = 0 if cases[0].case.files else min(DEGRADED_CASES, 2 * len(cases))
+    jobs: list[tuple[HeldOutCase, int | None]] = [(one, None) for one in cases]
+    jobs += [(cases[index * len(cases) // count], index) for index in range(count)]
+    outcomes: dict[str, list[Outcome]] = {}
+    for own in thread_map(lambda job: _outcomes(*job, schedules[job[0].fold], seed), jobs, "Calibrating"):
+        for name, outcome in own.items():
+            outcomes.setdefault(name, []).append(outcome)
+    return outcomes
 
 
-def cross_validate(cases: Sequence[HeldOutCase], schedule: Schedule) -> dict[str, Outcome]:
-    def outcome(one: HeldOutCase) -> tuple[str, Outcome]:
-        fit = one.fitter.run(one.case, schedule)
-        return str(one.case.name), Outcome(one.residuals(fit), quality_scores(one.fitter.parts, fit))
-
-    return dict(for_each(outcome, cases, "Calibrating"))
+def _outcomes(one: HeldOutCase, degradation: int | None, schedule: Schedule, seed: int) -> dict[str, Outcome]:
+    case = one.case
+    if degradation is not None:
+        random, degrade = np.random.default_rng([seed, degradation]), DEGRADATIONS[degradation % len(DEGRADATIONS)]
+        labelled = {name: own[~np.isnan(own[:, 0])] for name, own in one.labels.items()}
+        case = case._replace(
+            observations={name: degrade(image, labelled[name], random) for name, image in case.images.items()}
+        )
+    fit = best_fit(one.fitter, case, schedule, any_way=degradation is None)
+    assessments = assess(one.fitter, fit)
+    return {
+        name: Outcome(one.subject, degradation is not None, residuals, assessments[name])
+        for name, residuals in one.residuals(fit).items()
+    }

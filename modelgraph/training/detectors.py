@@ -21,6 +21,7 @@ from modelgraph.training.sources import TrainingSource
 
 MARGIN = 0.15  # of the anatomy's size: how far beyond any training case a fit may look
 FEW_POINTS_ERROR = 0.02  # of the image's side: a detector's least error, where alignment explains all the points
+_NONE = Learned(None, [None] * FOLDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Starts:
     """Where fits of a source's training cases start: for a search, about where the anatomy is."""
 
     detector: Learned[Detector | None]
-    occlusion_detector: OcclusionDetector | None
+    occlusion_detector: Learned[OcclusionDetector | None]
     placements: Array
     aligned: Array
     """The landmarks in model space, as are the sizes below."""
@@ -43,7 +44,7 @@ def train_detectors(graph: Graph, source: TrainingSource, cache: Cache) -> Start
     images, placements = source.images, source.poses
     detector: Learned[Detector | None]
     if not images:
-        detector = Learned(None, [None] * FOLDS)
+        detector = _NONE
     elif graph.start == "mean":
         start = train_mean_start(images, source.poses, source.mean)
         detector, placements = Learned(start, [start] * FOLDS), np.array([start.placement(one) for one in images])
@@ -54,8 +55,8 @@ def train_detectors(graph: Graph, source: TrainingSource, cache: Cache) -> Start
     pixel, error, bounds = _sizes(source, placements, aligned)
     files = file_patterns(graph)
     views = [View(image, placements[row], bounds, source.cases[row], files) for row, image in enumerate(images)]
-    occlusion = partial(train_occlusion_detector, views, source.mean, pixel)
-    occlusion_detector = cache.fetch(digest("occlusion", source.content), occlusion) if images else None
+    occlusion = partial(train_occlusion_detector, views, source.folds, source.mean, pixel)
+    occlusion_detector = cache.fetch(digest("occlusion", source.content), occlusion) if images else _NONE
     return Starts(detector, occlusion_detector, placements, aligned, pixel, error, bounds, views)
 
 

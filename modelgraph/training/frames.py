@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.appearance.protocol import Appearance, Learned
+from modelgraph.appearance.rebased import rebased
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
@@ -17,6 +18,7 @@ from modelgraph.spec import Graph
 from modelgraph.training.detectors import Starts
 from modelgraph.training.shapes import parameters_of
 from modelgraph.training.sources import TrainingSource
+from modelgraph.uncertainty.review import image_sides
 
 LEAST_MOVE = 0.3  # of the mean shape's error: the least that a pose is taken to vary
 LEAST_TURN = 0.05  # radians or log size, where that is less
@@ -24,7 +26,7 @@ LEAST_TURN = 0.05  # radians or log size, where that is less
 
 class TrainedSource(NamedTuple):
     data: TrainingSource
-    shapes: dict[str, ShapeModel]
+    shapes: dict[str, Learned[ShapeModel]]
     starts: Starts
     appearances: dict[str, Learned[Appearance]]
 
@@ -71,17 +73,20 @@ def assemble(
             bounds=starts.bounds,
             error=starts.error,
             sizes=np.array([source.poses[:, SCALE].mean(), source.poses[:, SCALE].std()]),
+            image_sides=np.percentile(list(map(image_sides, source.images)) or [np.zeros(1)], [0, 100], 0),
             start=starts.detector.without(without),
-            occlusion_detector=starts.occlusion_detector,
+            occlusion_detector=starts.occlusion_detector.without(without),
         )
-        for name, shape in shapes.items():
-            anatomy = source.anatomies[name]
+        known = source.folds != without if (source.folds != without).any() else source.folds == without
+        for name, learned in shapes.items():
+            anatomy, shape = source.anatomies[name], learned.without(without)
             states[name] = np.full((len(fold_of), shape.size), np.nan)
             states[name][rows] = own = parameters_of(shape, aligned[:, anatomy.indices], placed)
             appearance = appearances[name].without(without) if name in appearances else None
-            nodes[name] = NodeModel(
-                anatomy, shape, own.mean(0), _deviations(starts, shape, anatomy.indices), appearance
-            )
+            if appearance and without is not None:
+                appearance = rebased(appearance, learned.model, shape)
+            deviations = _deviations(starts, shape, anatomy.indices)
+            nodes[name] = NodeModel(anatomy, shape, own[known].mean(0), deviations, appearance)
     parts = Parts(models, dict(sorted(nodes.items())), {})
     joined = np.hstack([states[name] for name in parts.nodes])
     return parts, TrainingStates(joined, placements, np.array(list(fold_of.values())))

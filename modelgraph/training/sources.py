@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
-from modelgraph.data.dataset import FEWEST_SUBJECTS, Dataset, anatomy_of, subjects_of
+from modelgraph.data.dataset import Dataset, anatomy_of
 from modelgraph.errors import InputError
 from modelgraph.io.cache import digest
 from modelgraph.io.image import Image
@@ -14,6 +13,8 @@ from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.completion import completed
 from modelgraph.shape.pose import generalised_procrustes
 from modelgraph.spec import Graph
+
+FEWEST_CASES = 3  # warped copies included
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,35 +44,25 @@ class TrainingSource:
         return np.flatnonzero(~np.isnan(self.labels[:, self.anatomies[node].indices]).all((1, 2)))
 
 
-def stratified_folds(graph: Graph, dataset: Dataset) -> dict[str, int]:
-    """Each case's fold, with all of a subject's cases in one, stratified by which sources the subject has."""
-    cases = dataset.cases
-    subjects, owners = np.unique(subjects_of(graph, cases), return_inverse=True)
-    strata = [np.bincount(owners, [case in one.cases for case in cases]) > 0 for one in dataset.sources.values()]
-    order = np.lexsort([np.random.default_rng(graph.seed).permutation(len(subjects)), *strata])
-    return dict(zip(cases, (order.argsort() % FOLDS)[owners].tolist(), strict=True))
-
-
 def training_source(graph: Graph, name: str, dataset: Dataset, fold_of: dict[str, int]) -> TrainingSource:
     data = dataset.sources[name]
     cases = sorted(data.cases)
     images = [image for case in cases if (image := data.cases[case].image)]
-    _need_subjects(graph, ("sources", name), cases, bool(images))
+    _need_cases(graph, ("sources", name), cases)
     nodes = [key for key, node in graph.generic.items() if graph.source_of(node) == name]
     anatomies = {key: anatomy_of(graph, key, data) for key in nodes}
     labels, folds = _labels(graph, name, dataset, anatomies), np.array([fold_of[case] for case in cases])
-    points = completed(labels, folds)
+    points = completed(labels, folds, np.random.default_rng(graph.seed))
     content, (mean, poses) = digest(images, labels, folds, graph.start, graph.seed), generalised_procrustes(points)
     source = TrainingSource(name, data.units, anatomies, cases, folds, images, labels, points, mean, poses, content)
     for key in nodes:
-        _need_subjects(graph, ("nodes", key), [cases[row] for row in source.shown(key)], bool(images))
+        _need_cases(graph, ("nodes", key), [cases[row] for row in source.shown(key)])
     return source
 
 
-def _need_subjects(graph: Graph, key: tuple[str, str], cases: list[str], with_images: bool) -> None:
-    count, fewest = len(set(subjects_of(graph, cases))), FEWEST_SUBJECTS[with_images]
-    if count < fewest:
-        message = f"too few cases: training needs {fewest} subjects or more, but has {count} ({', '.join(cases[:8])})."
+def _need_cases(graph: Graph, key: tuple[str, str], cases: list[str]) -> None:
+    if len(cases) < FEWEST_CASES:
+        message = f"too few cases: training needs {FEWEST_CASES} or more, but has {len(cases)} ({', '.join(cases)})."
         raise InputError(graph.fault(key, message))
 
 

@@ -1,23 +1,45 @@
-"""What held-out cases taught about a model's errors, and about how a sound fit looks."""
+"""What held-out fits teach about a model's errors, and from that a new fit's predicted error and covariances."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
-from modelgraph.solve.parts import SourceModel
+from modelgraph.solve.parts import Parts
+from modelgraph.uncertainty.assessment import PREDICTORS, Assessment
+from modelgraph.uncertainty.conformal import conformal_bound, effective_sample_size, radius95
+from modelgraph.uncertainty.error_model import PRIOR_SLOPES, ErrorModel, fit_error_model
+from modelgraph.uncertainty.evidence import PINNED
 
-COVERAGE = 0.95
-UNUSUAL = {"handedness": 2.8, "search": 3.4, "match": 3.6}  # standard deviations to a review; 4 for other scores
-UNDECIDED = 0.85  # of the way from the usual handedness to none
-CLEAR = 2  # standard deviations that this must be, for the anatomy to have a handedness
-FAILED, LOST = 2.5, 6  # times the median error
-FLAGGED = 0.03  # the greatest share of the sound held-out fits that may be
-OPTIMISM = 3  # over the count of cases: held-out ones still shape the training starts, so new ones err more
-POOLED = 6  # cases' effective_size of the whole source's variance in each landmark's
+LOST = 2.5  # times the usual error
+RISK = 0.3  # the probability of being lost at which a structure is for review
+ADDED_WEIGHTS = (2, 4, 8)  # those that are tried: terms are not independent, so the posterior is too sure
+SHRINKAGE_CASES = 3  # cases' worth of the whole source's variance in each landmark's
+RARE = 0.5  # share of the cases. Landmarks that fewer have are calibrated apart.
+NOVEL_QUALITY = 4.0  # below the usual, for an image that is plainly not this anatomy
+NOVEL_CORRELATION = 6  # likewise, in standard deviations of the intensity correlation, if that is below 0 too
+
+
+class Outcome(NamedTuple):
+    """Of one held-out fit, in one source."""
+
+    subject: str
+    degraded: bool
+    residuals: Array
+    """(n, d) in model space: fitted less true, and NaN where there is no label."""
+    assessment: Assessment
+
+
+class Prediction(NamedTuple):
+    covariances: Array
+    """(n, d, d) in model space, scaled so that `radius95` covers its share."""
+    inflation: Array
+    """Each landmark's predicted error, as a multiple of its usual one."""
+    structures: Array
+    """The same for each structure, in which a pin has none."""
 
 
 @stored("calibration")
@@ -26,113 +48,139 @@ class Calibration:
     """Of one source, in model space."""
 
     residuals: Array
-    """(cases, n, d): fitted less true; NaN where there was no label."""
+    """(cases, n, d) of the clean held-out fits, each landmark's divided by its inflation."""
     covariances: Array
-    """(n, d, d), scaled so that `radius95` covers its share of the residuals."""
-    norms: dict[str, tuple[float, float]]
-    """Each signal's usual value, and how far above that a fit is for review."""
-    slope: float
-    """Of the log error against the `match` signal's doubt."""
+    """(n, d, d) of a usual fit."""
+    error_model: ErrorModel
+    added_weight: float
+    """Of the covariance that missing evidence adds."""
+    review_limit: float
+    """The inflation at which a structure is lost with the probability RISK."""
+    review_factor: float
+    """On the radii of structures beyond that limit, which are calibrated apart."""
+    least_quality: float
+    least_correlation: float
+    subjects: int
+    effective_size: float
+    """How many independent cases the residuals are worth."""
+    mean_error: float
 
-    def doubts(self, scores: dict[str, float]) -> dict[str, float]:
-        """0 is usual, and above 1 is for review."""
-        return {name: (scores[name] - usual) / limit for name, (usual, limit) in self.norms.items() if name in scores}
-
-    def widening(self, doubts: dict[str, float]) -> float:
-        """How many times the usual error this fit is likely to have."""
-        return math.exp(self.slope * min(max(doubts.get("match", 0), -0.5), 2))
-
-
-def radius95(covariances: Array) -> Array:
-    """The radius that holds 95% of a Gaussian, to 2%: a scaled χ² with the same two moments, by Wilson and Hilferty."""
-    trace = np.einsum("...ii", covariances)
-    ninth = 2 / 9 * np.einsum("...ij,...ij", covariances, covariances) / (trace * trace + 1e-300)
-    return np.sqrt(trace * (1 - ninth + 1.645 * np.sqrt(ninth)) ** 3)
-
-
-def conformal(scores: Array, coverage: float = COVERAGE) -> float:
-    """The bound under which a new score falls with that probability, or the greatest if there are too few."""
-    scores = np.sort(scores[~np.isnan(scores)])
-    return float(scores[min(int(np.ceil(coverage * (len(scores) + 1))), len(scores)) - 1]) if len(scores) else np.nan
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Of one held-out fit, by source."""
-
-    residuals: dict[str, Array]
-    scores: dict[str, dict[str, float]]
+    def predicted(self, assessment: Assessment, nodes: Sequence[Array]) -> Prediction:
+        """`nodes` are each structure's landmarks."""
+        widening, usual = np.ones(len(self.covariances)), _spread(self.covariances)
+        if assessment.predictors is not None:
+            widening = _by_landmark(self.error_model.widening(assessment.predictors), nodes, len(usual))
+        covariances = widening[:, None, None] ** 2 * self.covariances + self.added_weight * assessment.added
+        covariances[assessment.grades == PINNED] = 0
+        spread = _spread(covariances)
+        own = np.array([spread[indices].sum() / usual[indices].sum() for indices in nodes])
+        factors = _by_landmark(np.where(own > self.review_limit, self.review_factor, 1), nodes, len(usual))
+        return Prediction(factors[:, None, None] ** 2 * covariances, factors * spread / usual, own)
 
 
-def calibrate(
-    sources: dict[str, SourceModel], outcomes: Mapping[str, Outcome], subjects: Mapping[str, str]
-) -> dict[str, Calibration]:
-    """`outcomes` are by case."""
-    calibrations = {}
-    for name, source in sources.items():
-        if own := {case: one for case, one in outcomes.items() if name in one.residuals}:
-            residuals, told = (
-                np.array([o.residuals[name] for o in own.values()]),
-                [o.scores[name] for o in own.values()],
-            )
-            # A subject's cases are neither one case nor independent.
-            effective_size = math.sqrt(len(own) * len({subjects[case] for case in own}))
-            calibrations[name] = _calibrated(source, residuals, told, effective_size)
-    return calibrations
+def _by_landmark(values: Array, nodes: Sequence[Array], count: int) -> Array:
+    """A shared landmark takes the least of its structures' values, and one in no structure 1."""
+    found = np.full(count, np.inf)
+    np.minimum.at(found, np.concatenate(nodes), np.repeat(values, list(map(len, nodes))))
+    return np.where(found < np.inf, found, 1)
 
 
-def _calibrated(
-    source: SourceModel, residuals: Array, told: list[dict[str, float]], effective_size: float
+def _spread(covariances: Array) -> Array:
+    return np.sqrt(np.einsum("...ii", covariances))
+
+
+def structures(parts: Parts, source: str) -> list[Array]:
+    return [node.anatomy.indices for node in parts.nodes_of(source).values()]
+
+
+def uncalibrated(parts: Parts, name: str) -> Calibration:
+    """With no held-out fit, a landmark is taken to be as far off as the mean shape's."""
+    source, count = parts.sources[name], len(PREDICTORS)
+    covariances = np.tile(source.error**2 * np.eye(source.dimension), (len(source.mean), 1, 1))
+    model = ErrorModel(np.zeros((len(parts.nodes_of(name)), count)), PRIOR_SLOPES, np.zeros((2, count)))
+    return Calibration(
+        np.zeros((0, *source.mean.shape)), covariances, model, 3, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan
+    )
+
+
+def calibrate(parts: Parts, outcomes: Mapping[str, Sequence[Outcome]]) -> dict[str, Calibration]:
+    """By source, for those with held-out fits."""
+    return {name: _calibrated(parts, name, own) for name, own in outcomes.items() if own}
+
+
+def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibration:
+    nodes, floor = structures(parts, name), 1e-3 * parts.sources[name].error
+    residuals, clean = np.array([one.residuals for one in outcomes]), np.array([not one.degraded for one in outcomes])
+    subjects = np.array([one.subject for one in outcomes])
+    lengths = np.ma.masked_invalid(np.linalg.norm(residuals, axis=-1)) + floor
+    errors = np.ma.stack([lengths[:, own].mean(1) for own in nodes], 1)
+    ratios = (errors / np.ma.median(errors[clean], 0)).filled(np.nan)
+    sound = clean & (lengths.mean(1) <= LOST * np.ma.median(lengths[clean].mean(1))).filled(False)
+    calibration = replace(uncalibrated(parts, name), covariances=_covariances(residuals[sound], floor)[0])
+    calibration = _with_error_model(calibration, outcomes, nodes, ratios, clean)
+
+    predictions = [calibration.predicted(one.assessment, nodes) for one in outcomes]
+    predicted = np.array([one.structures for one in predictions])
+    limit = LOST / max(float(np.nanquantile(ratios / predicted, 1 - RISK)), 1)
+    normalised = residuals / np.array([one.inflation for one in predictions])[..., None]
+    # Mondrian conformal prediction: structures that pass and those for review each cover by themselves.
+    flagged = np.array([_by_landmark(own, nodes, residuals.shape[1]) > limit for own in predicted])
+    passed = np.where(flagged[..., None], np.nan, normalised)
+    covariances = _conformal_covariances(passed[clean], subjects[clean], sound[clean], floor)
+    scores = np.where(flagged, np.linalg.norm(normalised, axis=-1) / radius95(covariances), np.nan)
+    review_factor = conformal_bound(scores.ravel(), effective_sample_size(scores, subjects)) if flagged.any() else 1
+    # An interval is for the whole measure, so it takes the fits in which every structure passes.
+    kept = clean & (predicted.max(1) <= max(limit, np.median(predicted[clean].max(1))))
+    qualities, correlations = np.array([(o.assessment.quality, o.assessment.intensity_correlation) for o in outcomes]).T
+    return replace(
+        calibration,
+        residuals=normalised[kept].astype(np.float32),
+        covariances=covariances,
+        added_weight=calibration.added_weight
+        * (_spread(covariances).sum() / _spread(calibration.covariances).sum()) ** 2,
+        review_limit=limit,
+        review_factor=float(np.fmax(review_factor, 1)),
+        least_quality=float(np.median(qualities[clean])) - NOVEL_QUALITY,
+        least_correlation=min(float(correlations[clean].mean() - NOVEL_CORRELATION * correlations[clean].std()), 0.01),
+        subjects=len(set(subjects)),
+        effective_size=effective_sample_size(lengths[kept].mean(1).filled(np.nan)[:, None], subjects[kept]),
+        mean_error=float(lengths[clean].mean()),
+    )
+
+
+def _with_error_model(
+    calibration: Calibration, outcomes: Sequence[Outcome], nodes: Sequence[Array], ratios: Array, clean: Array
 ) -> Calibration:
-    """`effective_size` is how many independent cases these amount to."""
-    residuals = residuals * (1 + OPTIMISM / effective_size)
-    lengths = np.ma.masked_invalid(np.linalg.norm(residuals, axis=-1))
-    errors = lengths.mean(1).filled(lengths.mean()) + 1e-3 * source.error
-    # Fits that failed must not teach what a sound one looks like.
-    norms = _norms([one for one, error in zip(told, errors, strict=True) if error <= FAILED * np.median(errors)])
-    calibration = Calibration(residuals.astype(np.float32), np.zeros(0), norms, 0.0)
-    doubts = [calibration.doubts(one) for one in told]
-    match = np.clip([one.get("match", 0) for one in doubts], -0.5, 2)
-    slope = (match - match.mean()) @ np.log(errors) / (len(match) * match.var() + 0.2)
-    calibration = replace(calibration, slope=float(np.clip(slope, 0, 1.5)))
-    # A fit that is lost and says so is for review, and must not make every sound one's radius useless.
-    kept = (errors <= LOST * np.median(errors)) | [max(one.values(), default=0) <= 1 for one in doubts]
-    widening = np.array([calibration.widening(one) for one in doubts])[kept, None]
-    residuals, lengths = residuals[kept], lengths[kept]
-
-    known, plain = ~np.ma.getmaskarray(lengths), np.nan_to_num(residuals) / widening[..., None]
-    squares = plain[..., None] * plain[..., None, :]
-    variance = (plain**2).sum() / (known.sum() * source.dimension) + (1e-3 * source.error) ** 2
-    totals, counts = squares.sum(0) + POOLED * variance * np.eye(source.dimension), known.sum(0) + POOLED
-    # Each residual is judged by the covariance of the other cases, as a new case will be.
-    others = (totals - squares) / (counts - known)[..., None, None]
-    # A case's landmarks err together, so the finite-sample allowance counts cases, not landmarks.
-    coverage = COVERAGE * (1 + 0.3 / effective_size)
-    factor = conformal((lengths.filled(np.nan) / widening / radius95(others)).ravel(), coverage)
-    covariances = factor**2 * totals / counts[:, None, None]
-    return replace(calibration, residuals=calibration.residuals[kept], covariances=covariances)
+    """The predictors explain what the posterior leaves, at the weight of the posterior that fits best."""
+    predictors, fits = np.array([one.assessment.predictors for one in outcomes]), []
+    for weight in ADDED_WEIGHTS:
+        plain = replace(calibration, added_weight=weight)
+        explained = [plain.predicted(one.assessment, nodes).structures for one in outcomes]
+        model, misfit = fit_error_model(predictors, np.log(ratios / explained), clean)
+        fits.append((misfit, replace(plain, error_model=model)))
+    return min(fits, key=lambda one: one[0])[1]
 
 
-def _norms(told: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
-    norms = {}
-    for name in sorted({name for one in told for name in one}):
-        values = np.array([one[name] for one in told if name in one])
-        if np.ptp(values) > 1e-9:
-            usual, high = np.percentile(values, [50, 90])
-            # The upper tail alone matters, but few cases show too little of it.
-            deviation = max((high - usual) / 1.28, 0.8 * values.std()) * (1 + 7 / len(values))
-            norms[name] = float(usual), UNUSUAL.get(name, 4) * float(deviation)
-    doubts = [
-        max(((one[n] - usual) / limit for n, (usual, limit) in norms.items() if n in one), default=0) for one in told
-    ]
-    slack = max(1.0, float(np.quantile(doubts, 1 - FLAGGED)))
-    norms = {name: (usual, limit * slack) for name, (usual, limit) in norms.items()}
-    if "handedness" in norms:
-        norms["handedness"] = _sided(*norms["handedness"], float(np.std([one["handedness"] for one in told])))
-    return norms
+def _covariances(residuals: Array, floor: float) -> tuple[Array, Array]:
+    """Each landmark's, shrunk toward the source's variance; and for each case, those of the other cases."""
+    known, plain = ~np.isnan(residuals[..., 0]), np.nan_to_num(residuals)
+    squares, dimension = plain[..., None] * plain[..., None, :], residuals.shape[2]
+    variance = (plain**2).sum() / (known.sum() * dimension) + floor**2
+    totals, counts = squares.sum(0) + SHRINKAGE_CASES * variance * np.eye(dimension), known.sum(0) + SHRINKAGE_CASES
+    return totals / counts[:, None, None], (totals - squares) / (counts - known)[..., None, None]
 
 
-def _sided(usual: float, limit: float, deviation: float) -> tuple[float, float]:
-    """Anatomy with a clear handedness must not pass where it looks about as much mirrored as not, which is at 0."""
-    undecided = -UNDECIDED * usual
-    return usual, min(limit, undecided) if undecided > CLEAR * deviation else limit
+def _conformal_covariances(residuals: Array, subjects: Array, sound: Array, floor: float) -> Array:
+    """Their shape is that of the sound fits' residuals, and their size such that `radius95` covers all the fits'."""
+    covariances, of_others = _covariances(residuals[sound], floor)
+    # Each residual is judged by the covariance of the other cases, as a new one will be.
+    radii = np.tile(radius95(covariances), (len(residuals), 1))
+    radii[sound] = radius95(of_others)
+    scores = np.linalg.norm(residuals, axis=-1) / radii
+    labelled = (~np.isnan(scores)).mean(0)
+    factors = np.ones(len(labelled))
+    for group in (labelled > 0, (labelled > 0) & (labelled < RARE)):
+        if group.any():
+            own = scores[:, group]
+            factors[group | (labelled == 0)] = conformal_bound(own.ravel(), effective_sample_size(own, subjects))
+    return factors[:, None, None] ** 2 * covariances

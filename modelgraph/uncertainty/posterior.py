@@ -11,15 +11,14 @@ from modelgraph.solve.fit import Fit
 from modelgraph.solve.lowering import Objective
 from modelgraph.solve.parts import Parts
 
-CAUTION = 3.0  # the terms are not independent, and what hides a landmark also misleads, so the posterior is too sure
-WANDER = 0.1  # precision, per squared step, of a variable that nothing else bears on
+FREE_PRECISION = 0.1  # per squared step, of a variable that nothing else bears on
 
 
 _NOMINAL: WeakKeyDictionary[Objective, dict[int, dict[str, Array]]] = WeakKeyDictionary()
 
 
 def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
-    """For these nodes, (n, d, d) in model space: the posterior's covariance less the one with the usual evidence.
+    """For these nodes, (n, d, d) in model space: the posterior's covariance less the one with nothing hidden.
 
     Every term has its full weight here. The fitted weights suit the minimum, not the spread round it.
     """
@@ -29,12 +28,14 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
             continue
         objective = energy.objective
         if energy not in solvers:
-            solvers[energy] = objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, WANDER)
+            solvers[energy] = objective.curvature.factor(
+                (energy.weights > 0).tolist(), energy.precisions, FREE_PRECISION
+            )
         difference = _covariances(objective, solvers[energy], name)
         if name not in {term.node for term in objective.opaque_terms}:
             difference -= _nominal(objective, energy.scale)[name]
         sizes, axes = np.linalg.eigh(difference)
-        added[name] = CAUTION * axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
+        added[name] = axes * np.maximum(sizes, 0)[:, None] @ axes.transpose(0, 2, 1)
     return added
 
 
@@ -54,7 +55,9 @@ def _nominal(objective: Objective, scale: int) -> dict[str, Array]:
     """For each node that the objective moves."""
     if scale not in (known := _NOMINAL.setdefault(objective, {})):
         precisions = objective.nominal_evidence(scale)[0]
-        solve = objective.curvature.factor([1.0] * (len(objective.priors) + len(precisions)), precisions, WANDER)
+        solve = objective.curvature.factor(
+            [1.0] * (len(objective.priors) + len(precisions)), precisions, FREE_PRECISION
+        )
         known[scale] = {name: _covariances(objective, solve, name) for name in objective.problem.moved}
     return known[scale]
 

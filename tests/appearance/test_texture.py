@@ -15,6 +15,7 @@ from modelgraph.io.image import Image, transformed
 from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import place
 from modelgraph.solve.fit import Case
+from modelgraph.solve.hypotheses import best_fit
 from modelgraph.spec.plugins import Texture
 from tests.support import toys
 
@@ -37,7 +38,17 @@ def learn(dimension=2, points=7, cases=10, **settings):
     shape = train_shape(shapes, folds, 4, residual=False)
     parameters = shape.parameters(shapes)
     settings = Texture(model="texture", **{"step": 1, "margin": 3} | settings)
-    node = Examples("node", settings, shape, np.arange(cases), shapes, parameters, parameters, np.arange(points))
+    node = Examples(
+        "node",
+        settings,
+        shape,
+        np.arange(cases),
+        shapes,
+        parameters,
+        parameters,
+        np.arange(points),
+        np.ones((cases, points), bool),
+    )
     return texture.train(Scene(views, folds, 2.0, 10.0, 1.0, 0), [node])[0], views, node
 
 
@@ -168,7 +179,7 @@ def test_ties_and_pins_hold_and_do_not_stall_the_search():
     errors = []
     for image, shape in zip(images, shapes, strict=True):
         inputs = Case({"xray": Image.from_array(image).with_spacing(0.5, "test")})
-        fit = model.fitter.run(inputs._replace(pins={("xray", 20): 0.5 * (shape[20] + 1)}))
+        fit = best_fit(model.fitter, inputs._replace(pins={("xray", 20): 0.5 * (shape[20] + 1)}))
         found = {
             name: 2 * place(fit.placements["xray"], node.shape.instance(fit.state[model.parts.spans[name]]))
             for name, node in model.parts.nodes.items()

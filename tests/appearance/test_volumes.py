@@ -9,7 +9,8 @@ from modelgraph.appearance.view import View
 from modelgraph.data.dataset import Labelled
 from modelgraph.evaluation.scores import score_case
 from modelgraph.io.image import Image
-from modelgraph.io.volumes import read_volume, write_volume
+from modelgraph.io.nifti import write_nifti
+from modelgraph.io.volumes import read_volume
 from modelgraph.model.masks import label_image
 from tests.support import solids
 
@@ -23,7 +24,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("solids")
     for seed in range(10):
         for kind, image in zip(("images", "masks"), solids.volume(seed), strict=True):
-            write_volume(folder / kind / f"c{seed}.nii.gz", image)
+            write_nifti(folder / kind / f"c{seed}.nii.gz", image)
     graph = solids.graph({"front": 1, "back": 7}, ".nii.gz", points=140) | {"root": str(folder)}
     modelgraph.train(graph).save(folder / "solids.mgmodel")
     return modelgraph.load_model(folder / "solids.mgmodel")
@@ -96,10 +97,10 @@ def test_a_gap_between_neighbours_is_filled(model):
 @pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), (0,)), ((2, 0, 1), (1, 2)), ((1, 0, 2), (0, 1, 2))])
 def test_permuted_and_flipped_storage_gives_the_same_world_result(model, tmp_path, order, flips):
     image = solids.volume(51)[0]
-    write_volume(tmp_path / "other.nii.gz", solids.restored(image, order, flips))
+    write_nifti(tmp_path / "other.nii.gz", solids.restored(image, order, flips))
     first, second = model.fit(image), model.fit(tmp_path / "other.nii.gz")
     assert np.abs(first.landmarks - second.landmarks).max() < 0.01
-    write_volume(tmp_path / "labels.nii.gz", label_image(model, second, "scan"))
+    write_nifti(tmp_path / "labels.nii.gz", label_image(model, second, "scan"))
     expected = solids.restored(label_image(model, first, "scan"), order, flips)
     assert np.count_nonzero(read_volume(tmp_path / "labels.nii.gz").pixels != expected.pixels) <= 2
 

@@ -27,7 +27,7 @@ def fitted(measures, units="mm", sd=1.0, grade=1):
     """The only error is that of x(b), at the quantiles of a Gaussian."""
     residuals = np.zeros((999, *POINTS.shape))
     residuals[:, 1, 0] = sd * norm.ppf(np.arange(1, 1000) / 1000)
-    return intervals(measures, {"xray": Sampled(POINTS, residuals, np.full(len(POINTS), grade), units, True)})
+    return intervals(measures, {"xray": Sampled(POINTS, residuals, 999, np.full(len(POINTS), grade), units, True)})
 
 
 def test_probabilities_are_those_of_the_error():

@@ -43,9 +43,9 @@ def test_a_trained_node_is_reused_until_its_data_changes(monkeypatch):
 
 
 def test_too_few_cases_are_named():
-    images, shapes = toys.cases(3)
-    with pytest.raises(modelgraph.InputError, match=r"too few cases.*has 3 \(0, 1, 2\)"):
-        modelgraph.train(toys.graph(), images=images, landmarks=shapes)
+    graph = {"sources": {"shapes": {}}, "nodes": {"all": {"kind": "generic"}}}
+    with pytest.raises(modelgraph.InputError, match=r"too few cases.*has 2 \(0, 1\)"):
+        modelgraph.train(graph, landmarks=toys.cases(2)[1])
 
 
 def test_a_setting_that_needs_training_is_refused(toy_model):

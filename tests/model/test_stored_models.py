@@ -35,8 +35,11 @@ def test_a_stored_model_reproduces_its_result(name, opened):
     assert (model.cases, result.status) == (expected["cases"], expected["status"])
     np.testing.assert_allclose(points.landmarks, expected["landmarks"], atol=0.05)
     np.testing.assert_allclose(points.radius95, expected["radius95"], rtol=0.02)
-    for measure, values in expected["measures"].items():
-        assert result.intervals[measure][:3] == pytest.approx(values, abs=0.05, rel=1e-3)
+    for name, (value, _, high) in expected["measures"].items():
+        found = result.intervals[name]
+        assert found.value == pytest.approx(value, abs=0.05, rel=1e-3)
+        # Format 2 calibrated on fits that had seen their own shapes, so its intervals are widened.
+        assert 0.99 <= (found.high - found.value) / (high - value) < 2
 
 
 def test_a_stored_model_of_shapes_alone_gives_the_same_region(opened):

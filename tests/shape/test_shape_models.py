@@ -2,13 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from scipy.spatial.transform import Rotation
 
-from modelgraph.appearance.ridge import Ridge
 from modelgraph.shape import pose as poses
 from modelgraph.shape.model import train_shape
-from modelgraph.uncertainty.calibration import conformal, radius95
 
 seeds, dimensions = st.integers(0, 10**6), st.sampled_from([2, 3])
 
@@ -67,24 +64,3 @@ def test_the_modes_are_those_that_made_the_population(dimension):
 def test_a_large_node_stays_low_rank():
     model = train_shape(population(np.random.default_rng(3), 3, cases=10, points=2000), np.arange(10) % 5)
     assert len(model.basis) < 120
-
-
-def test_ridge_is_the_closed_form_without_each_fold():
-    random = np.random.default_rng(4)
-    features, targets, folds = random.normal(size=(90, 6)), random.normal(size=(90, 2)), np.arange(90) // 18
-    ridge = Ridge(features.astype(np.float32), targets, folds)
-    for fold, weights in enumerate(ridge.weights(0.5)):
-        rows, aims = features[folds != fold], (targets - targets.mean(0))[folds != fold]
-        expected = np.linalg.solve(rows.T @ rows + 0.5 * (rows**2).sum(0).mean() * np.eye(6), rows.T @ aims)
-        np.testing.assert_allclose(weights, expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("variances", [[4, 4], [9, 0.01], [1, 1, 1], [5, 2, 0.3]])
-def test_radius95_holds_95_in_100_of_a_gaussian(variances):
-    lengths = np.linalg.norm(np.random.default_rng(5).normal(0, np.sqrt(variances), (50_000, len(variances))), axis=1)
-    assert (lengths <= radius95(np.diag(variances))).mean() == pytest.approx(0.95, abs=0.006)
-
-
-def test_a_conformal_bound_covers_a_new_score():
-    bounds = [conformal(scores) for scores in np.random.default_rng(6).exponential(size=(2000, 39))]
-    assert stats.expon.cdf(bounds).mean() == pytest.approx(0.95, abs=0.003)

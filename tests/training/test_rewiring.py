@@ -7,7 +7,7 @@ import pytest
 
 import modelgraph
 from modelgraph.io.cache import Cache
-from modelgraph.uncertainty.calibration import radius95
+from modelgraph.uncertainty.conformal import radius95
 from tests.support import toys
 
 CASES = 20

@@ -7,7 +7,7 @@ from scipy import ndimage
 import modelgraph
 from modelgraph.io.image import Image
 from modelgraph.solve.fit import Case
-from modelgraph.uncertainty.calibration import Outcome, calibrate, radius95
+from modelgraph.solve.hypotheses import best_fit
 from tests.support import toys
 
 IMAGES, SHAPES = toys.cases(40, seed=7)
@@ -29,14 +29,6 @@ def test_clean_images_are_rarely_flagged_and_their_radii_cover(clean):
     assert np.mean([result.status == "review" for result in clean]) <= 0.1
     errors = np.linalg.norm([result.landmarks for result in clean] - np.array(SHAPES), axis=-1)
     assert 0.9 < (errors <= [result.sources["xray"].radius95 for result in clean]).mean() < 0.995
-
-
-def test_the_same_misses_vouch_for_less_when_they_are_of_few_subjects(toy_model):
-    misses = np.random.default_rng(0).normal(size=(20, 24, 2))
-    outcomes = {f"p{i // 4}_{i}": Outcome({"xray": one}, {"xray": {}}) for i, one in enumerate(misses)}
-    subjects = ({case: case[:length] for case in outcomes} for length in (9, 2))
-    many, few = (radius95(calibrate(toy_model.parts.sources, outcomes, own)["xray"].covariances) for own in subjects)
-    assert np.sqrt(-2 * np.log(0.05)) < many.mean() < few.mean() / 1.1  # above the true radius of a unit Gaussian
 
 
 def test_a_measure_s_interval_covers_and_is_in_mm(clean):
@@ -88,7 +80,7 @@ def test_hidden_landmarks_are_weak_wider_and_carried_by_the_rest(toy_model, clea
 
 @pytest.mark.parametrize(
     "spoil",
-    [np.fliplr, np.flipud, np.invert, np.zeros_like, lambda a: np.random.default_rng(0).integers(0, 255, a.shape)],
+    [np.fliplr, np.flipud, np.zeros_like, lambda a: np.random.default_rng(0).integers(0, 255, a.shape)],
 )
 def test_what_is_not_the_anatomy_is_never_ok(toy_model, spoil):
     for image in IMAGES[:5]:
@@ -96,11 +88,10 @@ def test_what_is_not_the_anatomy_is_never_ok(toy_model, spoil):
         assert result.status == "review" and result.message and np.isfinite(result.landmarks).all()
 
 
-def test_only_an_image_that_is_not_clearly_the_right_way_round_is_said_to_look_mirrored(toy_model):
+def test_a_mirrored_image_is_said_to_look_so_and_an_occluded_one_is_not(toy_model):
     assert "looks mirrored" in toy_model.fit(IMAGES[0][:, ::-1]).message
     hidden = [toy_model.fit(covered(image, shape[4], 0)) for image, shape in zip(IMAGES, SHAPES, strict=True)]
-    told = [result.message for result in hidden if "mirrored" in result.message]
-    assert told and sum("partly hidden" in message for message in told) > len(told) / 2
+    assert not any("mirrored" in result.message for result in hidden)
 
 
 def test_a_structure_far_from_its_usual_place_is_found_not_taken_for_an_occluder(toy_model):
@@ -127,7 +118,7 @@ def test_pins_hold_exactly_and_neighbours_follow(toy_model, clean):
     pin = clean[0].landmarks[2] + [0, 5]
     points = toy_model.fit(IMAGES[0], pins={2: pin}).sources["xray"]
     image = Image.from_array(IMAGES[0]).with_spacing(0.5, "test")
-    fit = toy_model.fitter.run(Case({"xray": image}, pins={("xray", 2): image.to_world(pin)}))
+    fit = best_fit(toy_model.fitter, Case({"xray": image}, pins={("xray", 2): image.to_world(pin)}))
     solved = image.to_user(toy_model.parts.in_world(fit.state, "xray", fit.placements))
     np.testing.assert_allclose(solved, points.landmarks, atol=0.05)
     np.testing.assert_allclose(solved[2], pin, atol=0.05)
@@ -159,12 +150,3 @@ def test_a_shared_landmark_is_as_sure_as_the_node_that_sees_it():
 def test_a_pin_that_names_nothing_is_refused(toy_model):
     with pytest.raises(modelgraph.InputError, match="landmark 99"):
         toy_model.fit(IMAGES[0], pins={99: (1, 2)})
-
-
-@pytest.mark.parametrize(("usual", "flagged"), [(-0.9, True), (0.0, False)])
-def test_undecided_handedness_is_doubted_unless_the_anatomy_is_symmetric(usual, flagged):
-    from modelgraph.uncertainty.calibration import _norms
-
-    values = np.append(np.random.default_rng(0).normal(usual, 0.2, 60), [usual + 0.95] * 3)
-    middle, limit = _norms([{"handedness": value} for value in values])["handedness"]
-    assert ((0 - middle) / limit > 1) == flagged

@@ -65,7 +65,7 @@ def octave(view: View, number: int) -> Array:
         channels.halve(octave(view, number - 1), out)
         return frozen(out)
 
-    return view.remember(("octave", number), make) if number else view.pixels
+    return view.remember(("pixels", "octave", number), make) if number else view.pixels
 
 
 def make_level(view: View, cell: float, margin: float, blur: float) -> Level:

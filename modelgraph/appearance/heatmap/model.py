@@ -111,7 +111,9 @@ def _detector_error(model: Heatmap, scene: Scene, node: Examples) -> float:
         order = gaps.argsort(1)
         gathered = np.take_along_axis(weights, order, 1).cumsum(1)
         third = (gathered >= gathered[:, -1:] / 3).argmax(1)  # a wrong peak may hold most of the mass
-        return np.take_along_axis(gaps, order, 1)[np.arange(len(gaps)), third][gathered[:, -1] > 0]
+        return np.take_along_axis(gaps, order, 1)[np.arange(len(gaps)), third][
+            (gathered[:, -1] > 0) & node.labelled[example]
+        ]
 
     examples = spaced_indices(len(node.views), MEASURED_CASES).tolist()
     found = np.concatenate(thread_map(distances, examples))

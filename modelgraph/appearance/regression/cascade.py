@@ -18,8 +18,8 @@ from modelgraph.shape.pose import matrix
 
 def pattern_of(mean: Array) -> Array:
     """What sets each probe's mean descriptor apart from that of noise, with unit length."""
-    pattern = mean - mean.mean(1, keepdims=True)
-    return pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-12)
+    pattern = mean - mean.mean(-1, keepdims=True)
+    return pattern / (np.linalg.norm(pattern, axis=-1, keepdims=True) + 1e-12)
 
 
 @stored("probes")
@@ -88,7 +88,7 @@ class Cascade:
         probes, points = step.probes, self.shape.instance(start)
         seen = probes.describe(view, points, start)[0]
         scores, precision, support, moves = np.empty(len(seen)), None, None, step.bias.copy()
-        match: float | None = kernels.match(seen, probes.pattern, probes.matches, scores)
+        match, visible_match = kernels.match(seen, probes.pattern, probes.matches, scores), None
         occlusion = view.occlusion if robust else None
         if occlusion and (
             hidden := occlusion.hides(points[0], probes.cells(points[0], parameters), probes.cell, scores)
@@ -96,10 +96,10 @@ class Cascade:
             seen, shown = probes.imputed(seen, hidden.cells), hidden.cells.mean(1).sum()
             kernels.match(seen, probes.pattern, probes.matches, scores)
             # What is left of each probe must still match, but a sliver says little.
-            match = float(scores.sum() / (shown + 1)) if shown > 0.5 else None
+            visible_match = float(scores.sum() / (shown + 1))
             precision, support = self._down_weighted(step, hidden.weights), hidden.support
         kernels.predict(seen, probes.reduction, probes.centre, step.weights, moves)
-        return Evidence(displaced(self.shape, parameters, moves), precision, support, match)
+        return Evidence(displaced(self.shape, parameters, moves), precision, support, match, visible_match)
 
     def _down_weighted(self, step: Step, weights: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it has lost weight."""

@@ -21,27 +21,31 @@ class ProbeRegressions:
     """One node's probes at one scale. `learn` each of them, in any order or thread."""
 
     def __init__(self, descriptors: Array, shifts: Array, places: Array, folds: Array) -> None:
-        """`descriptors` and `shifts` are by start and probe, with the starts in order of `folds`."""
+        """`descriptors` and `shifts` are by start and probe, with the starts in order of `folds`. NaN is no label."""
         starts, count, size = descriptors.shape
         self.descriptors, self.folds, self.mean = descriptors, folds, descriptors.mean(0)
-        self.targets = _targets(places, (shifts - shifts.mean(0)).astype(np.float32))
+        self.labelled = ~np.isnan(shifts[..., 0])
+        self.targets = np.nan_to_num(_targets(places, shifts.astype(np.float32)))
         turns = np.arange(starts) % count
         pooled = (descriptors[np.arange(starts), turns] - self.mean[turns]) * math.sqrt(POOLED_GRAM_WEIGHT)
-        self.prior = grams_of([pooled[run] for run in runs_of(folds)])
+        self.prior = grams_of(pooled, pooled, runs_of(folds))
         self.reductions = np.empty((FOLDS + 1, count, self.targets.shape[2], size), np.float32)
-        """Without each fold, then from all."""
+        """Without each fold, then from all, as are the intercepts and the mean descriptors."""
+        self.intercepts = np.empty(self.reductions.shape[:3], np.float32)
+        self.means = np.empty((FOLDS + 1, count, size), np.float32)
         self.out_of_fold = np.empty_like(self.targets)
         """Each start's predictions, by the reduction that has not seen it."""
 
     def learn(self, probe: int) -> None:
         features, targets = self.descriptors[:, probe] - self.mean[probe], self.targets[:, probe]
-        squares = np.einsum("sk,sk->s", targets, targets)[:, None]
+        squares, labelled = np.einsum("sk,sk->s", targets, targets), self.labelled[:, probe]
         # Far starts and stray labels would otherwise decide a least-squares fit.
-        scales = (1 + squares / (squares.mean() + 1e-12)) ** -ROBUST_EXPONENT
-        features *= scales
-        ridge = Ridge(features, targets * scales, self.folds, self.prior)
+        scales = labelled * (1 + squares / (squares[labelled].mean() + 1e-12)) ** -ROBUST_EXPONENT
+        ridge = Ridge(features, targets, self.folds, scales, self.prior)
         weights = ridge.weights(RIDGE_PENALTY)
-        self.reductions[:, probe], self.out_of_fold[:, probe] = weights.swapaxes(1, 2), ridge.held_out(weights) / scales
+        self.reductions[:, probe], self.out_of_fold[:, probe] = weights.swapaxes(1, 2), ridge.held_out(weights)
+        self.intercepts[:, probe] = ridge.intercepts(weights) - self.mean[probe] @ weights
+        self.means[:, probe] = self.mean[probe] + ridge.feature_means
 
 
 def _targets(places: Array, shifts: Array) -> Array:

@@ -72,6 +72,10 @@ class _CascadeTraining:
         self.rows = {view: slice(i * each, (i + 1) * each) for i, view in enumerate(examples.views[order].tolist())}
         """Each view's starts."""
         self.truth = examples.parameters[self.example]
+        self.labelled = examples.labelled[self.example]
+        patterns, owners = np.unique(examples.labelled.T, axis=0, return_inverse=True)
+        self.patterns = [(own[self.example], owners.ravel() == index) for index, own in enumerate(patterns)]
+        """Which starts have the same landmarks labelled, and those landmarks."""
         self.unresampled = np.arange(len(self.example)) % each < max(1, round(UNRESAMPLED_SHARE * each))
         """Only these validate: a resampled residual forgets what the case itself makes hard."""
         self.parameters = self._starts()
@@ -118,37 +122,56 @@ class _CascadeTraining:
         del self.descriptors
         self.moves = shape.moves(self.parameters, self.examples.points[self.example])
         shifts = (self.moves @ shape.jacobian).reshape(len(self.moves), *shape.mean.shape)[:, self.landmarks]
+        shifts[~self.labelled[:, self.landmarks]] = np.nan
         return ProbeRegressions(descriptors, shifts, shape.mean[self.landmarks], self.folds)
 
     def regress(self, first: ProbeRegressions) -> None:
-        shape, moves, features = self.shape, self.moves, first.out_of_fold.reshape(len(self.moves), -1)
+        """Landmarks that the same cases have are learned together, from those cases alone."""
+        shape, features = self.shape, first.out_of_fold.reshape(len(self.moves), -1)
         shift = features.mean(0)
-        probes, ridge = self._probes(first, shift), Ridge(features - shift, moves, self.folds)
-        self.penalty = ridge.best_penalty(self.penalty, shape.spreads)
-        weights = self._blended(ridge, moves - ridge.bias, probes[-1])
-        predicted = ridge.held_out(weights) + ridge.bias
+        probes, features = self._probes(first, shift), features - shift
+        regressions = [self._regression(features, *pattern, probes[-1]) for pattern in self.patterns]
+        weights, intercepts, predicted, residuals = (
+            sum(parts[1:], parts[0]) for parts in zip(*regressions, strict=True)
+        )
         # A held-out case's own residuals must not shape the covariance that its fit uses.
-        residuals = _huber_weighted(moves - predicted, shape.spreads)
-        covariances = grams_of([residuals[run] for run in ridge.runs])
+        residuals = _huber_weighted(residuals, shape.spreads)
+        covariances = grams_of(residuals, residuals, runs_of(self.folds))
         for fold, steps in enumerate(self.cascades):
-            precision = self._precision(covariances[fold].astype(float) / (self.folds != fold).sum())
-            steps.append(Step(probes[fold], weights[fold].copy(), ridge.bias, precision))
+            precision = self._precision(covariances[fold].astype(float) / max((self.folds != fold).sum(), 1))
+            steps.append(Step(probes[fold], weights[fold].copy(), intercepts[fold].copy(), precision))
         self.parameters = self._with_shape_prior(displaced(shape, self.parameters, predicted), precision)
         truth = self.examples.points[self.example[self.unresampled]]
-        error = np.linalg.norm(shape.instance(self.parameters[self.unresampled]) - truth, axis=-1).mean()
-        self.errors.append(error)
-        if error > STOPPING_RATIO * min(self.errors):
+        errors = np.linalg.norm(shape.instance(self.parameters[self.unresampled]) - truth, axis=-1)
+        self.errors.append(errors[self.labelled[self.unresampled]].mean())
+        if self.errors[-1] > STOPPING_RATIO * min(self.errors):
             self.to_do.clear()
             self.cascades = [steps[: np.argmin(self.errors) + 1] for steps in self.cascades]
 
+    def _regression(self, features: Array, rows: Array, landmarks: Array, probes: Probes) -> list[Array]:
+        """These landmarks' share of the weights, the intercepts, and the held-out predictions and residuals."""
+        ridge = Ridge(features, self.moves, self.folds, rows)
+        self.penalty = ridge.best_penalty(self.penalty, self.shape.spreads)
+        weights = self._blended(ridge, probes, rows & self.unresampled)
+        predicted = ridge.held_out(weights)
+        residuals = (self.moves - predicted) * (rows / np.sqrt(rows.mean()))[:, None]
+        parts = [weights, ridge.intercepts(weights), predicted, residuals]
+        if landmarks.all():
+            return parts
+        own = np.repeat(landmarks, self.shape.dimension)
+        projection = (self.shape.jacobian[:, own] @ self.shape.jacobian_pinv[:, own].T).astype(np.float32)
+        return [part @ projection for part in parts]
+
     def _probes(self, first: ProbeRegressions, shift: Array) -> list[Probes]:
         """A stack like the regressions'. `shift` is the mean of their predictions."""
-        mean, reductions, descriptors = first.mean, first.reductions, first.descriptors
-        matches = np.einsum("spf,pf->sp", descriptors[:: len(descriptors) // MATCH_SAMPLES + 1], pattern_of(mean))
+        some = slice(None, None, len(self.folds) // MATCH_SAMPLES + 1)
+        matches = np.einsum("spf,spf->sp", first.descriptors[some], pattern_of(first.means)[self.folds[some]])
         norms = np.array([matches.mean(0), np.sqrt(matches.var(0) + 0.5 * matches.var(0).mean() + 1e-6)])
-        centres = (reductions @ mean[..., None]).reshape(len(reductions), -1) + shift
-        pairs = zip(reductions, centres, strict=True)
-        return [Probes(self.cell, self.landmarks, *pair, mean, norms, self.grid, self.features) for pair in pairs]
+        centres = shift - first.intercepts.reshape(len(first.intercepts), -1)
+        return [
+            Probes(self.cell, self.landmarks, reduction, centre, mean, norms, self.grid, self.features)
+            for reduction, centre, mean in zip(first.reductions, centres, first.means, strict=True)
+        ]
 
     def _with_shape_prior(self, parameters: Array, precision: Array) -> Array:
         """The compromise between predictions of this precision and the shape prior."""
@@ -158,13 +181,16 @@ class _CascadeTraining:
         moves[:, free] = -parameters[:, free] @ np.linalg.solve(precision[np.ix_(free, free)] + prior, prior).T
         return displaced(self.shape, parameters, moves)
 
-    def _blended(self, ridge: Ridge, moves: Array, probes: Probes) -> Array:
+    def _blended(self, ridge: Ridge, probes: Probes, rows: Array) -> Array:
         """Between a regression from all the probes, which knows the shape, and less noisy ones from the nearest."""
         penalty, spreads = RIDGE_SCALE * self.penalty, self.shape.spreads
         whole = ridge.weights(penalty)
         toward = local_weights(ridge, penalty, self.shape, probes) - whole
-        residual = (moves - ridge.held_out(whole))[self.unresampled] * spreads
-        change = ridge.held_out(toward)[self.unresampled] * spreads
+        predicted = ridge.held_out(whole)[rows]
+        residual, change = (
+            (self.moves[rows] - predicted) * spreads,
+            (ridge.held_out(whole + toward)[rows] - predicted) * spreads,
+        )
         return whole + np.float32(np.clip((residual * change).sum() / ((change**2).sum() + 1e-30), 0, 1)) * toward
 
     def _precision(self, covariance: Array) -> Array:

@@ -1,0 +1,88 @@
+"""Fitting a case from the detector's hypotheses, and keeping the best fit.
+
+Further hypotheses are tried only where they may win: one that the detector scores nearly as well, and other
+orientations if the fit matches poorly.
+"""
+
+from collections.abc import Sequence
+
+from modelgraph.appearance.view import Memo
+from modelgraph.detection.protocol import Detection
+from modelgraph.shape.pose import compose, inverse
+from modelgraph.solve.fit import Case, Fit
+from modelgraph.solve.fitter import Fitter, Schedule
+from modelgraph.solve.restarts import restart_if_poor, stabilised
+from modelgraph.solve.start import detect, start_fit
+
+# A fit's quality is in standard deviations of the probes' match, and near 0 for one that looks as in training.
+DETECTION_WEIGHT = 2.0  # of the detector's score
+HANDEDNESS_WEIGHT = 0.5
+SOUND_QUALITY = -0.5  # below which a fit's stability is worth testing
+POOR_QUALITY, POOR_SCORE, MIRRORED_HANDEDNESS = -1.2, 0.7, -0.3  # below which other orientations are tried
+REORIENTED_PENALTY = 0.6  # the prior for an image as in training
+RIVAL_SCORE = 0.7  # of the best hypothesis's score, the least with which another is fitted
+MOST_RIVALS = 3
+
+
+def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_way: bool = True) -> Fit:
+    """Frame by frame, its surest source's other hypotheses are tried. Other orientations need `any_way`."""
+    parts, schedule, robust = fitter.parts, schedule or fitter.schedule, fitter.plan.graph.robust
+    memos: dict[str, Memo] = {name: {} for name in case.images}
+    ranked = {name: detect(parts, case, name, memos[name]) for name in case.images}
+
+    def fitted(detections: dict[str, Detection]) -> Fit:
+        return fitter.run_steps(start_fit(parts, case, detections, robust, memos), schedule)
+
+    def mended(fit: Fit) -> Fit:
+        return restart_if_poor(fitter, fit, case, schedule) if robust else fit
+
+    best = first = mended(fitted({name: own[0] for name, own in ranked.items()}))
+    leaders = {parts.sources[name].frame: name for name in sorted(ranked, key=lambda name: ranked[name][0].rank_score)}
+    for name in leaders.values():
+        fits = [best, *(fitted(_led_by(fitter, best, name, one)) for one in _rivals(ranked[name], ranked[name][0])[1:])]
+        if any_way and all(_may_lie_otherwise(fitter, one, name) for one in fits):
+            turned = detect(parts, case, name, memos[name], any_way=True)
+            fits += [fitted(_led_by(fitter, best, name, one)) for one in _rivals(turned, ranked[name][0])]
+        best, *others = sorted(fits, key=lambda one: -log_odds(fitter, one, name))
+        best.rivals = fits[0].rivals | {name: others}
+    best = best if best is first else mended(best)
+    sound = all(quality(fitter, best, name) >= SOUND_QUALITY for name in ranked)
+    return best if sound or not robust else stabilised(fitter, best, schedule)
+
+
+def _may_lie_otherwise(fitter: Fitter, fit: Fit, source: str) -> bool:
+    """An occluder spoils the probes' match, but the wrong orientation spoils the detector's score too."""
+    found = fit.detections[source]
+    return found.handedness < MIRRORED_HANDEDNESS or (
+        found.score < POOR_SCORE and quality(fitter, fit, source) < POOR_QUALITY
+    )
+
+
+def _rivals(ranked: Sequence[Detection], first: Detection) -> list[Detection]:
+    least = RIVAL_SCORE * max(one.score for one in [first, *ranked])
+    return [one for one in ranked if one is first or one.score >= least][:MOST_RIVALS]
+
+
+def _led_by(fitter: Fitter, fit: Fit, leader: str, hypothesis: Detection) -> dict[str, Detection]:
+    """The fit's detections, with one source's replaced. The others of its frame go with it."""
+    sources, detections = fitter.parts.sources, fit.detections | {leader: hypothesis}
+    frame = compose(hypothesis.placement, inverse(sources[leader].offset))
+    for name, own in fit.detections.items():
+        if name != leader and sources[name].frame == sources[leader].frame:
+            detections[name] = hypothesis._replace(
+                placement=compose(frame, sources[name].offset), inverted=own.inverted
+            )
+    return detections
+
+
+def quality(fitter: Fitter, fit: Fit, source: str) -> float:
+    """How much a fit looks as in training, to the probes and the detector. Hidden parts count against it."""
+    detection, nodes = fit.detections[source], fitter.parts.nodes_of(source)
+    counts = {name: len(node.shape.mean) for name, node in nodes.items() if name in fit.matches}
+    match = sum(count * fit.match(name) for name, count in counts.items()) / max(sum(counts.values()), 1)
+    return match + DETECTION_WEIGHT * (min(detection.score, 1) - 1) + HANDEDNESS_WEIGHT * min(detection.handedness, 0)
+
+
+def log_odds(fitter: Fitter, fit: Fit, source: str) -> float:
+    """Of a fit against its rivals, in the units of its quality."""
+    return quality(fitter, fit, source) - REORIENTED_PENALTY * fit.detections[source].reoriented
