@@ -171,7 +171,7 @@ def _passed_over(folder: Path, paths: list[Path], faults: dict[Path, str]) -> li
     for own in sorted(kinds.values(), key=faults.keys().isdisjoint):
         own.sort(key=lambda path: path not in faults)
         names = ", ".join(path.relative_to(folder).as_posix() for path in own[:3])
-        cause = faults.get(own[0], "").removeprefix(str(own[0])).removesuffix(SUPPORTED).strip(": ")
+        cause = faults.get(own[0], "").removeprefix(str(own[0])).strip(": ")
         cause = f"line {cause}" if cause[:1].isdigit() else cause
         lines.append(names + f" and {len(own) - 3} more" * (len(own) > 3) + f" ({cause})" * bool(cause))
     return lines[:MAX_PASSED] + [f"{len(lines) - MAX_PASSED} more kinds of file"] * (len(lines) > MAX_PASSED)
@@ -221,7 +221,7 @@ def _readable(files: Files, dimension: int | None, faults: dict[Path, str]) -> b
             if path not in faults and len(read_landmarks(path, dimension).points) > 1:
                 return True
         except InputError as error:
-            faults[path] = str(error)
+            faults[path] = error.faults[0]
     return False
 
 
@@ -236,7 +236,7 @@ def _tables(
             if sum(len(marks.points) > 1 for marks in cases.values()) >= FEWEST:
                 yield Files("landmarks", path.relative_to(folder).as_posix(), cases)
         except InputError as error:
-            faults.setdefault(path, str(error))
+            faults.setdefault(path, error.faults[0])
 
 
 def _value_count(path: Path) -> int:

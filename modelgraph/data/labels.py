@@ -84,7 +84,7 @@ class Labels:
             try:
                 return work(case)
             except InputError as error:
-                self.faults.append(f'case "{case}": {error}')
+                self.faults += [f'case "{case}": {error.faults[0]}', *error.faults[1:]]
                 return None
 
         cases = list(cases)

@@ -63,7 +63,7 @@ def examine(
     known = {*labelled, *(case for reader in readers for case in reader.images)}
     excluded = _excluded(graph, exclude or {}, known, faults)
     dataset = Dataset({reader.name: reader.read(wanted) for reader in readers}, excluded)
-    faults += [fault for reader in readers for fault in sorted(reader.faults)]
+    faults += [fault for reader in readers for fault in sorted(reader.faults, key=str.lower)]
     if not faults:
         empty = [name for name, source in dataset.sources.items() if not source.cases]
         faults += [graph.fault(("sources", name), "none of the cases is in this source.") for name in empty]

@@ -21,6 +21,7 @@ from modelgraph.data.labels import Labels
 from modelgraph.data.loading import examine
 from modelgraph.errors import InputError
 from modelgraph.io.image_files import read_image
+from modelgraph.io.landmarks import SUPPORTED
 from modelgraph.io.landmarks.marks import Cases
 from modelgraph.shape.completion import completed
 from modelgraph.shape.partition import parts_of
@@ -95,7 +96,8 @@ def _sample(found: Finding, kind: str) -> list[str]:
 def _faults(folder: Path, found: Finding, source: Sequence[str], nodes: Nodes) -> tuple[list[str], int]:
     """What `check` would say of some of the cases, and how many those are."""
     cases = _sample(found, "images" if found.images else "landmarks")
-    return [fault.removeprefix("graph: ") for fault in examine(_graph(folder, source, nodes), cases)[1]], len(cases)
+    faults = examine(_graph(folder, source, nodes), cases)[1]
+    return [fault.removeprefix("graph: ") for fault in faults if fault != SUPPORTED], len(cases)
 
 
 def _quoted(text: str) -> str:

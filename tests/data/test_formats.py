@@ -124,6 +124,14 @@ def test_measure_sums_each_subjects_cases(cli, tmp_path):
     assert cli("measure", graph, "--sums")[1].splitlines()[1:] == ["a,2,ok,8,,,px", "b,1,ok,2,,,px"]
 
 
+def test_the_formats_are_listed_once_for_many_files(cli, tmp_path):
+    (graph := tmp_path / "g.yaml").write_text("sources: {x: {landmarks: '{case}.asf'}}\nnodes: {a: {kind: generic}}")
+    for case in "abc":
+        (tmp_path / f"{case}.asf").write_text("1 2\n")
+    *files, formats = cli("check", graph)[2].splitlines()
+    assert [line.endswith("its format is not supported.") for line in files] == [True] * 3 and "PTS" in formats
+
+
 def test_init_names_what_it_passed_over(folder):
     (folder / "all.nts").write_text("1 12L 48 0 dim=2\n")
     with pytest.raises(InputError, match=r"(?s)Passed over all\.nts.*formats that are read: PTS"):

@@ -162,8 +162,17 @@ def test_points_that_a_3d_tool_has_not_placed_are_missing(file, name, text):
     ids=range(5),
 )
 def test_another_format_is_told_so_with_the_list(file, name, text):
-    with pytest.raises(InputError, match=f"{name}.*format is not supported.*PTS, TPS"):
+    with pytest.raises(InputError, match=f"(?s){name}: its format is not supported.*PTS, TPS"):
         read_landmarks(file(name, text))
+
+
+def test_a_trackers_table_that_a_spreadsheet_has_saved_again(file):
+    noted = "scorer,me,me,me,me,note\nbodyparts,a,a,b,b,note\ncoords,x,y,x,y,note\nf1.png,1,2,3,4,seen\n"
+    assert read_landmark_table(file("cut.csv", noted))["f1"].names == ("a", "b")
+    header = "track,frame_idx,a.x,a.y,b.x,b.y\n"
+    assert list(read_landmark_table(file("sleap.csv", header + ",7.0,1,2,3,4\n"))) == ["7"]
+    with pytest.raises(InputError, match="csv:2: its frame_idx"):
+        read_landmark_table(file("sleap.csv", header + "-,-,-,-,-,-\n,7,1,2,3,4\n"))
 
 
 def test_label_studio_in_its_short_form_and_with_labels_apart(file):

@@ -338,11 +338,13 @@ def test_a_pin_in_a_node_made_from_masks_counts_as_the_table_does(toy_model, ima
     for label, name in enumerate(toys.BLOBS, 1):
         mapping["nodes"][name] = {"kind": "generic", "label": label}
     Model(modelgraph.compile_graph(modelgraph.load_graph(mapping)), toy_model.trained).save(model := tmp_path / "m")
-    place = toy_model.fit(images / "a.png").nodes["base"].landmarks[3] + 2
+    free = toy_model.fit(images / "a.png")
+    place = free.nodes["base"].landmarks[3] + 2
     fit_study(model, images / "a.png", out, pins={"a": {("xray", "base", 3): place}})
     row = rows(out / "landmarks.csv")[19]
     assert (row["node"], row["landmark"]) == ("base", "3")
     np.testing.assert_allclose(points(out, "a")[19], place, atol=0.002)
+    assert (points(out, "a") - free.landmarks)[[18, 20]].sum(1).min() > 0.05  # its neighbours follow it
 
 
 def test_covariates_give_each_case_its_spacing_and_nothing_else_is_kept(cli, toy_model, images, out, fitted, tmp_path):

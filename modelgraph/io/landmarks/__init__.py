@@ -124,11 +124,14 @@ def read_cases(file: LandmarkFile) -> Cases:
 
 
 def _read(file: LandmarkFile) -> Landmarks | Cases:
+    """The list of formats is a fault of its own, so that it is told once for many files."""
+    unknown = f"{file.path}: its format is not supported."
     try:
         for read in _READERS.get(file.path.suffix.lower(), ()):
             if (found := read(file)) is not None:
                 return found
     except NotATable as error:
-        raise InputError(f"{error} If it is no table, its format is not supported. {SUPPORTED}") from error
+        cause = str(error).removeprefix(str(file.path)).lstrip(": ")
+        raise InputError(f"{unknown} As a table: {'line ' * cause[0].isdigit()}{cause}", SUPPORTED) from error
     file.path.stat()
-    raise InputError(f"{file.path}: its format is not supported. {SUPPORTED}")
+    raise InputError(unknown, SUPPORTED)

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+from modelgraph.errors import InputError
 from modelgraph.io.landmarks.files import LandmarkFile
 from modelgraph.io.landmarks.marks import Cases, by_image
 from modelgraph.io.landmarks.tables.columns import is_long
-from modelgraph.io.landmarks.tables.layouts import wide_rows
+from modelgraph.io.landmarks.tables.layouts import whole, wide_rows
 from modelgraph.io.table import heading
+
+_AXES = ("x", "y", "z")
 
 
 def read_deeplabcut(file: LandmarkFile) -> Cases | None:
@@ -19,11 +22,9 @@ def read_deeplabcut(file: LandmarkFile) -> Cases | None:
     if len(set(above.get("individuals", ())[first : table.width])) > 1:
         parts = [f"{individual} {part}" for individual, part in zip(above["individuals"], parts, strict=False)]
     # Numbered, as a body part may have any name.
-    names = tuple(dict.fromkeys(part.strip() for part in parts[first : table.width]))
-    header = [
-        f"{axis}{names.index(part.strip())}" for axis, part in zip(table.header[first:], parts[first:], strict=False)
-    ]
-    rows = wide_rows(replace(table, header=[""] * first + header))
+    columns = list(zip(table.header, map(str.strip, parts), strict=False))
+    names = tuple(dict.fromkeys(part for axis, part in columns if axis in _AXES))
+    rows = wide_rows(replace(table, header=[f"{a}{names.index(part)}" if a in _AXES else "" for a, part in columns]))
     paths = ("/".join(cell.strip() for cell in row[:first]) for row in table.rows)
     return by_image((path, replace(marks, names=names, units="px")) for path, marks in zip(paths, rows, strict=True))
 
@@ -33,5 +34,8 @@ def read_sleap(file: LandmarkFile) -> Cases | None:
     table = file.table
     if not {"track", "frame_idx"} <= set(table.header) or is_long(table.header) or not table.rows:
         return None
-    frames = table.filled(table.column("frame_idx"), "frame")
-    return by_image((frame, replace(marks, units="px")) for frame, marks in zip(frames, wide_rows(table), strict=True))
+    frames = list(map(whole, table.texts(table.column("frame_idx"))))
+    if None in frames:
+        raise InputError(table.fault(frames.index(None), "its frame_idx is not a frame's number."))
+    rows = (replace(marks, units="px") for marks in wide_rows(table))
+    return by_image(zip(map(str, frames), rows, strict=True))
