@@ -77,7 +77,8 @@ def test_the_tutorial_runs_as_written(cli, tmp_path, monkeypatch):
     truth = phantom_labels("new", 0)
     assert float(cases[0]["wrist_width"]) == pytest.approx(0.54 * np.linalg.norm(truth[0] - truth[3]), abs=2)
     assert np.linalg.norm(names["result"].landmarks - truth, axis=1).mean() < 8
-    assert (names["corrected"].landmarks - names["result"].landmarks)[[4, 5, 7], 0].mean() > 0.05  # the thumb
+    moves = np.linalg.norm(names["corrected"].landmarks - names["result"].landmarks, axis=1)
+    assert moves[[4, 5, 7]].mean() > 0.3  # the rest of the thumb
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

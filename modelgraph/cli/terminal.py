@@ -19,6 +19,10 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
 def tell_failures(failures: Mapping[str, str], prefix: str = "") -> None:
     for case, message in islice(failures.items(), MOST_FAILURES):
         tell(f'{prefix}case "{case}" failed: {message}')

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from modelgraph.data.dataset import FEWEST_SUBJECTS, Dataset, anatomy_of, subjects_of
+from modelgraph.data.dataset import FEWEST_SHAPES, Dataset, anatomy_of, subjects_of
 from modelgraph.data.loading import Exclusions, examine
 from modelgraph.data.wording import listing
 from modelgraph.errors import InputError
@@ -11,6 +11,7 @@ from modelgraph.measures.measuring import Measures
 from modelgraph.model.inputs import covariates_of
 from modelgraph.shape.anatomy import Layout
 from modelgraph.spec import Graph
+from modelgraph.uncertainty.review import FEWEST_SUBJECTS
 
 
 def check_data(
@@ -35,12 +36,13 @@ def check_data(
     except InputError as error:
         faults += error.faults
     for name, source in dataset.sources.items() if not faults else ():
-        count, fewest = (
-            len(set(subjects_of(graph, list(source.cases)))),
-            FEWEST_SUBJECTS[bool(graph.sources[name].images)],
-        )
-        if count < fewest:
-            warnings.append(graph.fault(("sources", name), f"too few cases to train: {count} of {fewest} subjects."))
+        subjects = len(set(subjects_of(graph, list(source.cases))))
+        if not graph.sources[name].images and len(source.cases) < FEWEST_SHAPES:
+            message = f"too few cases to train: {len(source.cases)} of {FEWEST_SHAPES}."
+            warnings.append(graph.fault(("sources", name), message))
+        elif graph.sources[name].images and subjects < FEWEST_SUBJECTS:
+            message = f"it will train, but every fit is for review until there are {FEWEST_SUBJECTS} subjects."
+            warnings.append(graph.fault(("sources", name), message))
     return len(dataset.cases), faults, warnings
 
 

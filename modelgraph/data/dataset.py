@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image
 from modelgraph.shape.anatomy import Anatomy
 from modelgraph.spec import Graph
 
-FEWEST_SUBJECTS = {True: FOLDS, False: 3}  # to train on, with images and without
+FEWEST_SHAPES = 3  # to train on. With images, warped copies make up the number.
 
 
 @dataclass(frozen=True, eq=False)

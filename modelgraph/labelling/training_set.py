@@ -38,6 +38,8 @@ class TrainingSet:
 
     def add(self, record: CaseRecord, result: Result, excluded: Sequence[str]) -> None:
         """The images come first, as one with no label does no harm. `result` is the record's fit, for its masks."""
+        if any(one.mirrored or one.inverted for one in record.orientations.values()):
+            raise InputError("its image is mirrored or inverted, unlike the training images.")
         case = record.case.replace("/", "_")
         targets = {source: self._place_for(source, case, record, result) for source in record.paths}
         with self.files.locked():

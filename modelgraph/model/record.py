@@ -12,7 +12,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.image import Image
 from modelgraph.model.inputs import as_image
 from modelgraph.model.model import Model
-from modelgraph.model.result import Measure, Points, Result, StageResult
+from modelgraph.model.result import Measure, Orientation, Points, Result, StageResult
 
 DECIMALS = 3  # as in the tables, so that rows made from a stored record are the same
 
@@ -40,6 +40,7 @@ class CaseRecord:
     sources: Mapping[str, Points] = field(default_factory=dict)
     stages: Sequence[StageResult] = ()
     intervals: Mapping[str, Measure] = field(default_factory=dict)
+    orientations: Mapping[str, Orientation] = field(default_factory=dict)
     truth: Mapping[str, Array] = field(default_factory=dict)
     """In an evaluation, each source's labels in the user's coordinates; NaN where missing."""
 
@@ -49,7 +50,7 @@ class CaseRecord:
             name: Grid(image.pixels.shape[::-1], tuple(image.spacing.tolist()), image.spacing_from)
             for name, image in result.images.items()
         }
-        outcome = (result.sources, result.stages, result.intervals)
+        outcome = (result.sources, result.stages, result.intervals, result.orientations)
         return cls(case, result.status, result.message, paths, float(result.doubt), seconds, grids, *outcome)
 
     @classmethod
@@ -83,6 +84,10 @@ class CaseRecord:
                 name: [*_plain(m[:3], None), m.unit, m.evidence, _plain(m.probability, None), m.category]
                 for name, m in self.intervals.items()
             },
+            "orientations": {
+                name: [_plain(one.rotation, None), bool(one.mirrored), bool(one.inverted)]
+                for name, one in self.orientations.items()
+            },
             "truth": _each_plain(self.truth),
         }
 
@@ -105,6 +110,7 @@ class CaseRecord:
                 name: Measure(*_array(m[:3]).tolist(), *m[3:5], *_array(m[5:6]).tolist(), *m[6:])
                 for name, m in values["intervals"].items()
             },
+            {name: Orientation(*one) for name, one in values.get("orientations", {}).items()},  # 0.1 stored none
             _each_array(values["truth"]),
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from modelgraph.errors import InputError, require
 from modelgraph.model import Result
 from modelgraph.model.measured import measure_cells
-from modelgraph.study.tables import landmark_labels
+from modelgraph.study.tables import landmark_labels, orientation_cells
 
 
 def frame_of(results: Sequence[Result], table: str) -> Any:
@@ -39,5 +39,6 @@ def _landmark_columns(result: Result) -> Iterator[dict[str, Any]]:
 
 def _case_row(result: Result) -> dict[str, Any]:
     assert result.model
-    cells = measure_cells(result.model.measures, result.intervals)
-    return {"case": result.case, "status": result.status, "message": result.message, **cells, "doubt": result.doubt}
+    row = {"case": result.case, "status": result.status, "message": result.message}
+    row |= measure_cells(result.model.measures, result.intervals)
+    return row | {"doubt": result.doubt} | orientation_cells(result.model, result.orientations)

@@ -16,6 +16,7 @@ from modelgraph.measures.sums import Addend, sum_rows, summed_names
 from modelgraph.model import Model
 from modelgraph.model.measured import measure_cells
 from modelgraph.model.record import CaseRecord
+from modelgraph.model.result import Orientation
 
 SUMS = "sums.csv"
 
@@ -26,7 +27,7 @@ class Tables:
         self.axes = "xyz"[: max(source.dimension for source in sources.values())]
         self.pairs = list(combinations_with_replacement(range(len(self.axes)), 2))
         self.labels = {name: landmark_labels(model, name) for name in sources}
-        self.measures = model.measures
+        self.model, self.measures = model, model.measures
         self.imaged = {name: source.dimension for name, source in sources.items() if source.start}
 
     def headers(self) -> dict[str, bytes]:
@@ -36,7 +37,7 @@ class Tables:
         for source, dimension in self.imaged.items():
             columns = ["image", *(f"spacing_{axis}" for axis in "xyz"[:dimension]), "spacing_from"]
             cases += [f"{source}_{column}" for column in columns] if len(self.imaged) > 1 else columns
-        landmarks, cases = [*landmarks, "status", "checked"], [*cases, "checked"]
+        landmarks, cases = [*landmarks, "status", "checked"], [*cases, *orientation_cells(self.model, {}), "checked"]
         for column, count in Counter(cases).items():
             if count > 1:
                 raise InputError(f'{CASES} would have two columns named "{column}". Give the measure another name.')
@@ -67,7 +68,19 @@ class Tables:
             grid = record.grids.get(source)
             spacing = [*grid.spacing, grid.spacing_from] if grid and grid.spacing_from else [None] * (dimension + 1)
             row += [record.paths.get(source), *spacing]
-        return row
+        return [*row, *orientation_cells(self.model, record.orientations).values()]
+
+
+def orientation_cells(model: Model, orientations: Mapping[str, Orientation]) -> dict[str, float]:
+    """By column. The source's name comes first if there are several, or if a measure has the bare name."""
+    cells = {}
+    for source in model.parts.imaged:
+        one = orientations.get(source)
+        values = (round(one.rotation, 1), int(one.mirrored), int(one.inverted)) if one else (np.nan,) * 3
+        for name, value in zip(Orientation._fields, values, strict=True):
+            bare = len(model.parts.imaged) == 1 and name not in model.measures.names
+            cells[name if bare else f"{source}_{name}"] = value
+    return cells
 
 
 def sums_table(model: Model, records: Iterable[CaseRecord], verdicts: Mapping[str, str] = {}) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelgraph.arrays import Array
-from modelgraph.data.dataset import Dataset, anatomy_of
+from modelgraph.data.dataset import FEWEST_SHAPES, Dataset, anatomy_of
 from modelgraph.errors import InputError
 from modelgraph.io.cache import digest
 from modelgraph.io.image import Image
@@ -13,8 +13,6 @@ from modelgraph.shape.anatomy import Anatomy
 from modelgraph.shape.completion import completed
 from modelgraph.shape.pose import generalised_procrustes
 from modelgraph.spec import Graph
-
-FEWEST_CASES = 3  # warped copies included
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +59,8 @@ def training_source(graph: Graph, name: str, dataset: Dataset, fold_of: dict[str
 
 
 def _need_cases(graph: Graph, key: tuple[str, str], cases: list[str]) -> None:
-    if len(cases) < FEWEST_CASES:
-        message = f"too few cases: training needs {FEWEST_CASES} or more, but has {len(cases)} ({', '.join(cases)})."
+    if len(cases) < FEWEST_SHAPES:
+        message = f"too few cases: training needs {FEWEST_SHAPES} or more, but has {len(cases)} ({', '.join(cases)})."
         raise InputError(graph.fault(key, message))
 
 

@@ -9,7 +9,7 @@ from modelgraph.data.loading import examine, load_dataset
 from modelgraph.data.proposal import propose
 from modelgraph.errors import InputError
 from modelgraph.spec import load_graph
-from tests.support import label_files
+from tests.support import label_files, toys
 from tests.support.studies import CASES, SHAPES, graph_of, loaded, write_all
 
 
@@ -122,6 +122,14 @@ def test_measure_sums_each_subjects_cases(cli, tmp_path):
     )
     (tmp_path / "all.csv").write_text("case,x0,y0,x1,y1\na1,1,2,4,2\na2,1,2,6,2\nb1,1,2,3,2\n")
     assert cli("measure", graph, "--sums")[1].splitlines()[1:] == ["a,2,ok,8,,,px", "b,1,ok,2,,,px"]
+
+
+def test_one_labelled_image_can_be_checked_and_trained_on(cli, tmp_path):
+    graph = toys.write(tmp_path, 1, 0) / "graph.yaml"
+    status, _, messages = cli("check", graph)
+    assert status == 0 and "every fit is for review" in messages
+    status, _, messages = cli("train", graph, "-o", tmp_path / "one.mgmodel")
+    assert status == 0 and "on 1 case in" in messages and "the model shows them too" in messages
 
 
 def test_the_formats_are_listed_once_for_many_files(cli, tmp_path):

@@ -1,6 +1,7 @@
 """`label` and `review`, used in headless Chromium and Firefox."""
 
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -45,22 +46,17 @@ def test_from_bare_phantoms_to_a_trained_model(cli, page, tmp_path):
 
         clicks = 0
         for count in range(2, 7):
-            page.until(lambda: "Training" not in page.text("#trained"))
+            page.until(lambda: re.fullmatch(rf"Trained on {count - 1} cases?\.", page.text("#trained")))  # noqa: B023
             page.settle()
             for index in range(8):
-                if not page.texts(f"[data-landmark='{index}']"):
-                    page.tap(place(index))
-                elif np.linalg.norm(page.landmark(index) - place(index)) > 6:
+                if np.linalg.norm(page.landmark(index) - place(index)) > 6:
                     page.drag(page.landmark(index), place(index))
-                else:
-                    continue
-                clicks += 1
+                    clicks += 1
             if count == 6:
                 page.press("px")
                 absent = page.text("#case-name")
             page.press(Keys.ENTER)
             assert len(list(tmp_path.glob("labels/*.pts"))) == count and "saved" in page.text("#notice")
-            page.until(lambda: count in (server.trained()["cases"], count * ("No model" in page.text("#trained"))))  # noqa: B023
         page.until(lambda: page.text("#trained") == "Trained on 6 cases.")
         assert clicks < 5 * 8 and "Held-out error" in page.text("#training") and page.texts("#training path")
 

@@ -119,6 +119,15 @@ def test_only_accepted_cases_join_the_labels(study, review):
     assert (data / "landmarks/new1.pts").read_text().count("30.5000 70.0000") == 1
 
 
+def test_a_mirrored_image_does_not_join_the_labels(study, review, toy_model_file):
+    Pillow.open(study / "scans/new0.png").transpose(Pillow.FLIP_LEFT_RIGHT).save(study / "scans/new0.png")
+    modelgraph.fit_study(toy_model_file, study / "scans", study / "out", jobs=1)
+    with review(toys.write(study / "data", 5, 0) / "graph.yaml") as session:
+        decide(session, "new0", "accepted")
+        assert "is mirrored" in session.add_labels()["message"]
+    assert not list(study.glob("data/*/new*"))
+
+
 def test_training_warns_of_rejected_fits(study, review):
     with review() as session:
         decide(session, "new1", "rejected")

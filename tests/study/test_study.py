@@ -155,6 +155,17 @@ def test_only_what_changed_is_fitted_again(fit, images, out, fitted, tmp_path):
     assert [row["image"] for row in rows(out / "cases.csv")] == [str(moved / f"{case}.png") for case in "abc"]
 
 
+def test_the_table_says_how_each_image_lay(fit, images, out):
+    pixels = np.asarray(PIL.Image.open(images / "a.png"))
+    for case, changed in [("b", np.rot90(pixels, -1)), ("c", 255 - pixels), ("d", pixels[:, ::-1])]:
+        PIL.Image.fromarray(changed).save(images / f"{case}.png")
+    fit(images, "--set", "measures.inverted=x(left[0])")  # a measure keeps its name
+    table = rows(out / "cases.csv")
+    assert [row["mirrored"] + row["xray_inverted"] for row in table] == ["00", "00", "01", "10"]
+    turns = np.array([row["rotation"] for row in table], float)
+    np.testing.assert_allclose(turns - turns[0], [0, 90, 0, 0], atol=2)
+
+
 def test_pins_redo_their_case_and_all_of_its_files(fit, images, out, fitted, tmp_path):
     fit(images, "--write", "pts,report")
     report = (out / "report.html").read_bytes()

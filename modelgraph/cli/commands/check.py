@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from modelgraph.cli.options import Cases, Exclude, GraphFile, Root, Set
-from modelgraph.cli.terminal import tell
+from modelgraph.cli.terminal import counted, tell
 from modelgraph.errors import refuse
 
 
@@ -32,9 +32,5 @@ def command(
         for warning in warnings:
             tell(f"warning: {warning}")
         refuse(faults)
-    verdict = f"No sure faults, but {_counted('warning', len(warnings))}." if warnings else "No faults."
-    print(f"{graph.name}: {', '.join(map(_counted, counts, counts.values()))}. {verdict}")
-
-
-def _counted(thing: str, count: int) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
+    verdict = f"No sure faults, but {counted(len(warnings), 'warning')}." if warnings else "No faults."
+    print(f"{graph.name}: {', '.join(map(counted, counts.values(), counts))}. {verdict}")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from modelgraph.cli.options import Cases, Exclude, GraphFile, Root, Set
-from modelgraph.cli.terminal import tell
+from modelgraph.cli.terminal import counted, tell
 
 
 def command(
@@ -24,10 +24,12 @@ def command(
     graph, started = load_graph(graph_file, settings or (), root), time.perf_counter()
     require_writable(output)
     names, excluded = read_case_list(cases) if cases else None, read_exclusions(exclude) if exclude else None
-    from modelgraph.model.files import cases_file
+    from modelgraph.model.files import FEWEST_MIXED, cases_file
     from modelgraph.training import train
 
     model = train(graph, names, exclude=excluded)
     model.save(output)
-    tell(f"Trained {graph.name} on {model.cases} cases in {time.perf_counter() - started:.1f} s, and wrote {output}.")
-    tell(f"{cases_file(output)} holds the training cases' names and shapes. Share the model without it.")
+    seconds = time.perf_counter() - started
+    tell(f"Trained {graph.name} on {counted(model.cases, 'case')} in {seconds:.1f} s, and wrote {output}.")
+    advice = "Share the model without it." if model.cases >= FEWEST_MIXED else "With so few, the model shows them too."
+    tell(f"{cases_file(output)} holds the training cases' names and shapes. {advice}")
