@@ -26,6 +26,8 @@ class Evidence(NamedTuple):
     """How much the image there looks as in training: more is better, at best in standard deviations from the mean."""
     visible_match: float | None = None
     """The same of the visible part alone, if some is hidden."""
+    offset: Array | float = 0.0
+    """The Gaussian's mean of the pose as seen from the target's, for evidence that is linearised about the target."""
 
 
 @runtime_checkable

@@ -21,7 +21,9 @@ class WeightedTerms:
         self.nodes: dict[str, Any] = structure.graph.nodes
         self.depths: dict[str, int] = {}
         self.twice: list[str] = []
-        self.terms = tuple(self._flatten(root, (), frozenset(), self._alpha(root, frozenset())))
+        terms = list(self._flatten(root, (), frozenset(), self._alpha(root, frozenset())))
+        self.terms = tuple(term for term in terms if term.kind != "distance")
+        self.distances = tuple(term for term in terms if term.kind == "distance")
 
     def _flatten(
         self, name: str, path: tuple[Factor, ...], modelled: frozenset[str], alpha: float | Role, depth: int = 0
@@ -31,7 +33,9 @@ class WeightedTerms:
             return
         inner, outer = Factor("α", name, alpha), Factor("1 − α", name, alpha)
         if isinstance(node := self.nodes[name], Generic):
-            yield Term("shape", name, (*path, inner))
+            yield Term("distance", name, (*path, outer))
+            if name in self.structure.graph.generic:
+                yield Term("shape", name, (*path, inner))
             if self.structure.graph.appearance_of(node):
                 yield Term("image", name, (*path, outer))
             return
@@ -58,7 +62,7 @@ class WeightedTerms:
     def _alpha(self, name: str, modelled: frozenset[str]) -> float | Role:
         """An automatic α is 0 where its prior would count the same knowledge twice."""
         node, structure = self.nodes[name], self.structure
-        if not isinstance(node, Generic) and not structure.links(name):
+        if name not in structure.graph.generic and not structure.links(name):
             return 0.0
         override = self.stage.weights[name].alpha if name in self.stage.weights else None
         if (alpha := node.alpha if override is None else override) != "auto":

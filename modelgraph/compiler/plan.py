@@ -30,9 +30,9 @@ class Factor:
 
 @dataclass(frozen=True)
 class Term:
-    """A leaf of a stage's energy: a generic node's image evidence or deformation, or a connection."""
+    """A leaf of a stage's energy: a generic node's image evidence, distance or deformation, or a connection."""
 
-    kind: Literal["image", "shape", "connection"]
+    kind: Literal["image", "distance", "shape", "connection"]
     node: str
     factors: tuple[Factor, ...]
 
@@ -52,6 +52,8 @@ class Problem:
     method: str
     iterations: int | None = None
     tolerance: float | None = None
+    distances: tuple[Term, ...] = ()
+    """Each node's from a surface, an outline or landmarks. Such a term counts only in a fit that is given those."""
 
     @property
     def moved(self) -> tuple[str, ...]:

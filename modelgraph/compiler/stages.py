@@ -20,6 +20,17 @@ def compile_graph(graph: Graph) -> Plan:
     for name, node in compiler.generic.items():
         if name not in compiler.placed and graph.sources[graph.source_of(node)].images:
             compiler.fault(("nodes", name), "no stage places this node. Optimise or predict it in one.")
+    problems = [problem for stage in stages for problem in stage.problems]
+    together = {
+        (term.node, moved)
+        for one in problems
+        for term in one.distances
+        if term.node in graph.outlines
+        for moved in one.moved
+    }
+    for name, node in graph.outlines.items():
+        if (name, node.outline_of) not in together:
+            compiler.fault(("nodes", name), f'is never optimised with "{node.outline_of}". Give both one supervisor.')
     refuse(compiler.faults)
     return Plan(graph, compiler.structure.leaves, stages)
 
@@ -86,6 +97,7 @@ class _Compiler:
         free = tuple(leaf for leaf in leaves if leaf not in held and leaf not in driven)
         terms = tuple(term for term in energy.terms if not held.issuperset(self.structure.leaves[term.node]))
         problem = Problem(root, free, driven, tuple(leaf for leaf in leaves if leaf in held), terms, "")
+        problem = replace(problem, distances=energy.distances)
         where = (*key, "optimizer") if stage.optimizer.method else ("nodes", root, "optimizer")
         return self.with_optimizer(where, problem, energy.nodes[root].optimizer, stage.optimizer)
 

@@ -25,6 +25,7 @@ from modelgraph.spec import Connecting
 # Both are divided by the count of cases.
 LINK_SHRINKAGE = 4  # the share of the variance at which a mode links distant members by half
 POSE_INFLATION = 10  # the share that is added to the poses' covariance, as a few cases tie poses to shapes by chance
+MOST_SHARED = 0.98  # of their residuals' variance, between a member and its mirror
 
 
 @stored("joint")
@@ -65,18 +66,38 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     local = sample - linked + POSE_INFLATION / len(features) * sample * np.outer(poses, poses)
     residual = np.concatenate([_residual(s, features[:, owners == i], samples.folds) for i, s in enumerate(shapes)])
     covariance = linked + local * _closeness(members, shapes)[np.ix_(owners, owners)] + np.diag(residual)
+    for first, second in _twins(members):
+        ours, theirs = (np.flatnonzero((owners == own) & ~poses) for own in (first, second))
+        differences = np.where(poses[owners == first], 0, 1) * (
+            features[:, owners == first] - features[:, owners == second]
+        )
+        apart = _residual(shapes[first], differences, samples.folds)[~poses[owners == first]]
+        shared = ((residual[ours] + residual[theirs] - apart) / 2).clip(
+            0, MOST_SHARED * np.minimum(residual[ours], residual[theirs])
+        )
+        covariance[ours, theirs] += shared
+        covariance[theirs, ours] += shared
     covariance = tightened(covariance, deviations, members, shapes)
     return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), covariance, scales, settings.modes)])
 
 
+def _twins(members: Sequence[Member]) -> list[tuple[int, int]]:
+    """Each member that another mirrors, and that other. Their coefficients mean the same."""
+    places = {member.name: index for index, member in enumerate(members)}
+    return [(places[one.mirror_of], index) for index, one in enumerate(members) if one.mirror_of in places]
+
+
 def _closeness(members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array:
-    """Near 1 for members in one place, such as a structure in two modalities, whose link is no chance."""
+    """Near 1 for members in one place, such as a structure in two modalities, and for mirrors: no chance links."""
     closeness = np.eye(len(members))
     for group in by_frame(members):
         centres = np.array([members[i].rest[:3] for i in group])
         width = 0.3 * np.mean([radius(shapes[i].mean) for i in group]) + 1e-9
         closeness[np.ix_(group, group)] = np.exp(-((centres[:, None] - centres) ** 2).sum(-1) / (2 * width**2))
-    return closeness
+    places = np.arange(len(members))
+    for first, second in _twins(members):
+        places[second] = first
+    return closeness[np.ix_(places, places)]
 
 
 def _residual(shape: ShapeModel, features: Array, folds: Array) -> Array:

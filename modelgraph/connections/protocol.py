@@ -28,6 +28,7 @@ class Member:
     """How far its landmarks move with each of the pose's 7 numbers; 0 where that number is not free."""
     shape: ShapeModel | None
     """None for a supervisor."""
+    mirror_of: str | None = None
 
     @property
     def free(self) -> Array:

@@ -11,10 +11,11 @@ import numpy as np
 
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
-from modelgraph.io.image_files import case_name
+from modelgraph.io.views import outline_from
 from modelgraph.measures.measuring import Measures
+from modelgraph.model.cases import by_source, cameras_of, input_kinds, input_name, observation_of
 from modelgraph.model.files import read_model, write_model
-from modelgraph.model.inputs import Row, Spacing, as_image, row_of
+from modelgraph.model.inputs import Row, Spacing, row_of
 from modelgraph.model.result import Result
 from modelgraph.model.results import build_result
 from modelgraph.model.state import TrainedState
@@ -76,9 +77,14 @@ class Model:
         """By source, the mean landmark error in cross-validation, in its world's units. Absent where it is unknown."""
         return {name: one.mean_error for name, one in self.trained.calibrations.items()}
 
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """By source, what a fit takes for it: an `image`, a `surface` or an `outline`."""
+        return input_kinds(self.graph, self.parts)
+
     def fit(
         self,
-        image: Any,
+        image: Any = None,
         *,
         case: str | None = None,
         spacing: Spacing | None = None,
@@ -86,31 +92,43 @@ class Model:
         exclude: Iterable[str] = (),
         maps: Mapping[str, Any] | None = None,
         covariates: Row | str | PathLike[str] | None = None,
+        cameras: Mapping[str, Any] | None = None,
     ) -> Result:
         """Find the landmarks in a path, an array, an `Image`, or `{source: one of these}`.
+
+        A source of 3D shapes takes a mesh or a point cloud, and a view with no images an outline. With nothing but
+        `pins`, the result is the most probable shape through them.
 
         `case` defaults to the file's name; `mirror` and patterns of files read it. `pins` fixes landmarks, each
         named by an index, a name or `(source, either)`. `exclude` names nodes that the image does not show.
         `maps` gives heatmap nodes their maps, by node, in place of their files. `covariates` is the case's
-        `{column: value}`, or a table that has its row, for a source whose `spacing` is a column.
+        `{column: value}`, or a table that has its row, for a source whose `spacing` is a column. `cameras` gives
+        views their 3×4 matrices, or files of them, in place of the graph's.
         """
-        given = self._by_source(image)
+        graph, given = self.graph, by_source(self.graph, self.inputs, image)
+        if not given and not pins:
+            raise InputError("there is no image to fit.")
         paths = [Path(item) for item in given.values() if isinstance(item, str | PathLike)]
-        case = case or (case_name(paths[0]) if paths else None)
-        row = row_of(self.graph, covariates, case)
-        images = {
-            name: as_image(item, self.graph.sources[name], case, self.parts.sources[name].dimension, spacing, row)
-            for name, item in given.items()
+        case = case or (input_name(paths[0]) if paths else None)
+        row, pinned = row_of(graph, covariates, case), {self.landmark_of(key, given): key for key in pins or {}}
+        solid = (graph.sources[name].view_of for name in given)
+        present = dict.fromkeys([*filter(None, solid), *(source for source, _ in pinned)]) | given
+        seen = {
+            name: observation_of(graph, self.parts, name, item, case, spacing, row)
+            for name, item in present.items()
+            if name in self.parts.sources
         }
+        traced = {name: graph.source_of(node) for name, node in graph.outlines.items() if name not in graph.generic}
+        outlines = {name: outline_from(given[view]) for name, view in traced.items() if view in given}
         fixed = {}
-        for key, point in (pins or {}).items():
-            source, index = self.landmark_of(key, list(images))
-            if np.shape(point) != (images[source].dimension,) or not np.isfinite(point).all():
-                raise InputError(f"the pin of landmark {key} must be {images[source].dimension} numbers, not {point}.")
-            fixed[source, index] = images[source].to_world(np.array(point, float))
+        for (source, index), key in pinned.items():
+            if np.shape(point := (pins or {})[key]) != (seen[source].dimension,) or not np.isfinite(point).all():
+                raise InputError(f"the pin of landmark {key} must be {seen[source].dimension} numbers, not {point}.")
+            fixed[source, index] = seen[source].to_world(np.array(point, float))
+        views = cameras_of(graph, given, case, cameras or {})
+        whole = Case(seen, case, fixed, self.leaves(exclude), self._files(maps or {}), views, outlines)
         with serial_blas():
-            fit = best_fit(self.fitter, Case(images, case, fixed, self.leaves(exclude), self._files(maps or {})))
-            result = build_result(self.fitter, fit, self.trained.calibrations, self.measures)
+            result = build_result(self.fitter, best_fit(self.fitter, whole), self.trained, self.measures)
         return replace(result, case=case, model=self)
 
     def fit_many(self, images: Any, **options: Any) -> "Results":
@@ -134,27 +152,14 @@ class Model:
     def leaves(self, names: Iterable[str]) -> frozenset[str]:
         return leaves_of(self.plan, names)
 
-    def _by_source(self, image: Any) -> dict[str, Any]:
-        sources = self.parts.imaged
-        if not sources:
-            raise InputError(f'the model "{self.graph.name}" has shapes alone, so it cannot fit an image.')
-        if not isinstance(image, Mapping):
-            if len(sources) > 1:
-                raise InputError(f"the model has several sources, so say which each image is: {', '.join(sources)}.")
-            return {sources[0]: image}
-        for name in image:
-            if name not in sources:
-                raise InputError(f'no source with images is named "{name}".{suggest(str(name), sources)}')
-        if given := {name: image[name] for name in sources if image.get(name) is not None}:
-            return given
-        raise InputError("there is no image to fit.")
-
-    def landmark_of(self, key: Any, present: list[str]) -> Landmark:
-        """The landmark that a pin's key names, when the sources `present` have images."""
+    def landmark_of(self, key: Any, given: Iterable[str]) -> Landmark:
+        """The landmark that a pin's key names, when the sources `given` have inputs."""
+        present = [name if name in self.parts.sources else self.graph.sources[name].view_of or "" for name in given]
+        present = list(dict.fromkeys(present)) or list(self.parts.sources)
         if not isinstance(key, tuple) and len(present) > 1:
             raise InputError(f"with several sources, a pin is named (source, landmark), not {key!r}.")
         source, landmark = key if isinstance(key, tuple) else (present[0], key)
-        if source not in present:
+        if source not in present and (source in self.parts.imaged or source not in self.parts.sources):
             raise InputError(f'a pin is in "{source}", which has no image.{suggest(str(source), present)}')
         names = self.graph.sources[source].indices
         index: Any = names.get(landmark, landmark)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image
+from modelgraph.io.point_sets import PointSet
 
 if TYPE_CHECKING:
     from modelgraph.model.model import Model
@@ -81,15 +82,19 @@ class Result:
     intervals: Mapping[str, Measure] = field(default_factory=dict)
     orientations: Mapping[str, Orientation] = field(default_factory=dict)
     """By source."""
+    surfaces: Mapping[str, PointSet] = field(default_factory=dict)
+    """For the sources that were fitted with no image: what each was given, which is no point for pins or views."""
     case: str | None = None
     model: "Model | None" = None
 
     @property
     def landmarks(self) -> Array:
-        """Of the first source that has an image."""
+        """Of the first source that was observed."""
         if self.status == "failed":
             raise InputError(f'case "{self.case}" failed: {self.message}')
-        return self.sources[next(name for name in self.sources if name in self.images)].landmarks
+        return self.sources[
+            next(name for name in self.sources if name in self.images or name in self.surfaces)
+        ].landmarks
 
     @property
     def measures(self) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """All that training adds to a graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from modelgraph.arrays import Array
 from modelgraph.io.archive import stored
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.weights import TunedWeight
 from modelgraph.uncertainty.calibration import Calibration
+from modelgraph.uncertainty.registration import RegistrationCalibration
 
 
 @stored("trained_state")
@@ -24,3 +25,4 @@ class TrainedState:
     """Each frame's pose in the world, a row for each training case."""
     case_names: Sequence[str] | None
     """Of those rows. None if they are synthetic, with only the training cases' mean and covariance."""
+    registration: RegistrationCalibration = field(default_factory=RegistrationCalibration)

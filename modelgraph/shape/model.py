@@ -55,6 +55,11 @@ class ShapeModel:
         return np.vstack([pose_jacobian(self.mean) * self.free[:POSE, None], self.basis])
 
     @cached_property
+    def jacobian_rows(self) -> Array:
+        """Its transpose, from which the rows of a few coordinates are quickly read."""
+        return np.ascontiguousarray(self.jacobian.T)
+
+    @cached_property
     def spreads(self) -> Array:
         """The length of each tangent, which makes pose and shape comparable."""
         return np.linalg.norm(self.jacobian, axis=1)

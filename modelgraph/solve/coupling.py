@@ -8,6 +8,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.connections.protocol import Anchor, Code, Parameters, common_pose
 from modelgraph.kernels.pose import POSE
+from modelgraph.shape.pose import SCALE
 from modelgraph.solve.parts import Connection
 from modelgraph.solve.tape import Slots, Tape
 
@@ -53,7 +54,13 @@ def prior(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes, d
     assert connection.scheme
     code = connection.scheme.encode(tape, offered(tape, connection, nodes, placements))
     pairs = zip(code.features, connection.scheme.gaussians, strict=True)
-    return [GaussianTerm(slots, gaussian.mean, gaussian.precision(deformation)) for slots, gaussian in pairs]
+    terms = [GaussianTerm(slots, gaussian.mean, gaussian.precision(deformation)) for slots, gaussian in pairs]
+    frames = {member.name: member.frame for member in connection.members}
+    for ratio in connection.size_ratios if deformation == "mahalanobis" else ():
+        sizes = np.array([[nodes[name][SCALE], placements[frames[name]][SCALE]] for name in ratio.nodes])
+        difference = tape.linear(sizes.ravel(), np.array([[1.0], [1], [-1], [-1]]))
+        terms.append(GaussianTerm(difference, np.array([ratio.mean]), np.array([1 / ratio.variance])))
+    return terms
 
 
 def driver_start(tape: Tape, connection: Connection, nodes: Nodes, placements: Nodes) -> tuple[Slots, list[Array]]:

@@ -37,7 +37,8 @@ class Energy:
         of_priors = np.full(len(objective.priors), self.unit)
         of_priors[: len(objective.prior_terms)] = [term.weight(weights) for term in objective.prior_terms]
         self._priors = objective.packed_priors._replace(weights=of_priors)
-        self._evidence = self._with_evidence([fit.evidence.get(name) for name in objective.quadratic], weights)
+        evidence = [*map(fit.evidence.get, objective.quadratic), *map(fit.distances.get, objective.matched)]
+        self._evidence = self._with_evidence(evidence, weights)
         self.weights = np.append(of_priors, self._evidence.weights)
 
     def _with_evidence(self, evidence: Sequence[Evidence | None], weights: PriorWeights) -> kernels.Terms:
@@ -49,7 +50,7 @@ class Energy:
                 continue
             first, count = terms.table[index, :2].tolist()
             self.values[self.objective.targets[index]] = seen.target[:POSE]
-            means[first + POSE : first + count] = seen.target[POSE:]
+            means[first : first + POSE], means[first + POSE : first + count] = seen.offset, seen.target[POSE:]
             own[index] = self.objective.evidence_terms[index].weight(weights)
             if seen.precision is not None:
                 self.precisions[index], self.nominal = seen.precision, False

@@ -4,17 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import numpy as np
+
 from modelgraph.appearance.protocol import Evidence
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array
 from modelgraph.detection.protocol import Detection
 from modelgraph.io.image import Image
+from modelgraph.io.views import Outline
 
 if TYPE_CHECKING:
     from modelgraph.solve.energy import Energy
+    from modelgraph.solve.matching import Planes
 
 Landmark = tuple[str, int]
 """A source, and an index in its files."""
+
+
+class Pair(NamedTuple):
+    """What a distance term is between."""
+
+    observed: str
+    """The node whose term it is: `node` itself, or its outline in a view."""
+    node: str
+    """The one that it moves."""
 
 
 class Observation(Protocol):
@@ -32,6 +45,12 @@ class Observation(Protocol):
     def to_user(self, points: Array) -> Array: ...
 
 
+def user_matrix(observation: Observation) -> Array:
+    """The homogeneous matrix from its world to the user's coordinates."""
+    origin, *ends = observation.to_user(np.eye(observation.dimension + 1, observation.dimension, -1))
+    return np.vstack([np.c_[(ends - origin).T, origin], np.eye(len(origin) + 1)[-1]])
+
+
 class Case(NamedTuple):
     observations: Mapping[str, Observation]
     """Of the sources that are present."""
@@ -42,11 +61,21 @@ class Case(NamedTuple):
     """Nodes that the observations do not show."""
     files: Mapping[str, Any] = {}
     """By node, what else its appearance model reads for this case."""
+    cameras: Mapping[str, Array] = {}
+    """By view, the 3×4 matrix to its pixels from the user's coordinates in its 3D source."""
+    outlines: Mapping[str, Outline] = {}
+    """By node. A node with an image has its own once that is fitted."""
 
     @property
     def images(self) -> dict[str, Image]:
         """The observations that detectors and appearance models read."""
         return {name: one for name, one in self.observations.items() if isinstance(one, Image)}
+
+    def seen_as(self, changed: Mapping[str, Observation]) -> "Case":
+        """With other observations of some sources, such as mirrored ones. Pins keep the user's coordinates."""
+        new = {**self.observations, **changed}
+        pins = {key: new[key[0]].to_world(self.observations[key[0]].to_user(at)) for key, at in self.pins.items()}
+        return self._replace(observations=new, pins=pins)
 
 
 @dataclass(eq=False)
@@ -72,6 +101,10 @@ class Fit:
     """Each node's, at every look."""
     energies: dict[str, "Energy"] = field(default_factory=dict)
     """For each node, the energy that last moved it."""
+    planes: dict[Pair, "Planes"] = field(default_factory=dict)
+    """The latest matches with surfaces, outlines and landmarks."""
+    distances: dict[Pair, Evidence] = field(default_factory=dict)
+    """The evidence that those give."""
     rivals: dict[str, list["Fit"]] = field(default_factory=dict)
     """By source, the fits from its other hypotheses, the best first."""
     instability: dict[str, Array] = field(default_factory=dict)

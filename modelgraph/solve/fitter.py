@@ -10,8 +10,10 @@ from modelgraph.appearance.view import Memo
 from modelgraph.compiler import Plan
 from modelgraph.compiler.plan import PriorWeights
 from modelgraph.detection import occlusion
+from modelgraph.solve import matching
+from modelgraph.solve.distances import evidence_of
 from modelgraph.solve.energy import Energy
-from modelgraph.solve.fit import Case, Fit, Landmark
+from modelgraph.solve.fit import Case, Fit, Landmark, Pair
 from modelgraph.solve.lowering import Objective
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.start import detect, start_fit
@@ -35,20 +37,33 @@ class Fitter:
         self.plan, self.parts = plan, parts
         self.objectives = lru_cache(2 * len(plan.stages) + 8)(self._objectives)
         self._predicted = list(accumulate(stage.predicts for stage in plan.stages))
-        self.schedule: Schedule = {
-            ScaleStep(index, scale, scale == run[-1]): weights_at(tuned, index, stage, scale)
-            for index, stage in enumerate(plan.stages)
-            for run in [stage.run_of(parts.scales)]
+        self.schedule = self._schedule(tuned, 0, parts.scales)
+        self.registration = self._schedule(tuned, parts.scales, matching.SCALES)
+        """The steps that follow for surfaces, outlines and landmarks. Images keep their last evidence."""
+
+    def _schedule(self, tuned: Sequence[TunedWeight], first: int, count: int) -> Schedule:
+        return {
+            ScaleStep(index, first + scale, scale == run[-1]): weights_at(tuned, index, stage, first + scale)
+            for index, stage in enumerate(self.plan.stages)
+            for run in [stage.run_of(count)]
             for scale in run
         }
 
-    def _objectives(self, stage: int, pinned: tuple[Landmark, ...]) -> list[Objective]:
-        return [Objective(self.plan.graph, self.parts, problem, pinned) for problem in self.plan.stages[stage].problems]
+    def _objectives(self, stage: int, pinned: tuple[Landmark, ...], matched: tuple[Pair, ...]) -> list[Objective]:
+        problems = self.plan.stages[stage].problems
+        return [Objective(self.plan.graph, self.parts, problem, pinned, matched) for problem in problems]
 
-    def active(self, step: ScaleStep, pins: Iterable[Landmark] = ()) -> Iterator[Objective]:
+    def active(
+        self, step: ScaleStep, pins: Iterable[Landmark] = (), matched: Iterable[Pair] = ()
+    ) -> Iterator[Objective]:
         """A problem with no evidence that changes with the scale is solved once, in the stage's last step."""
-        objectives = self.objectives(step.stage, tuple(sorted(pins)))
-        return (objective for objective in objectives if step.last or objective.evidence_terms)
+        for one in self.objectives(step.stage, tuple(sorted(pins)), tuple(sorted(matched))):
+            if step.scale < self.parts.scales:
+                changes, once = bool(one.evidence_terms), True
+            else:
+                changes, once = bool(one.matched), not (one.quadratic or one.opaque_terms)
+            if changes or (once and step.last):
+                yield one
 
     def roles(self, step: ScaleStep) -> list[str]:
         """Those whose λ changes the step's outcome."""
@@ -87,6 +102,10 @@ class Fitter:
 
     def look(self, fit: Fit, step: ScaleStep) -> Fit:
         """The first half of a step, which no weight changes. A node past its last scale looks with that one again."""
+        if step.scale >= self.parts.scales:
+            fit.planes = matching.matched(self.plan.graph, self.parts, fit, step.scale - self.parts.scales)
+            fit.distances = {pair: evidence_of(self.parts, fit, pair.node, own) for pair, own in fit.planes.items()}
+            return fit
         for objective in self.active(step, fit.pins):
             for name, appearance in objective.quadratic.items():
                 view = fit.views.get(self.parts.nodes[name].anatomy.source)
@@ -112,7 +131,7 @@ class Fitter:
         return fit
 
     def _minimise(self, fit: Fit, step: ScaleStep, weights: PriorWeights) -> None:
-        for objective in self.active(step, fit.pins):
+        for objective in self.active(step, fit.pins, fit.distances):
             energy = Energy(objective, fit, step.scale, weights)
             fit.state = energy.minimum()
             fit.energies |= dict.fromkeys(objective.problem.moved, energy)

@@ -11,6 +11,7 @@ from modelgraph.detection.protocol import Detection
 from modelgraph.shape.pose import compose, inverse
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
+from modelgraph.solve.registration import registered
 from modelgraph.solve.restarts import restart_if_poor, stabilised
 from modelgraph.solve.start import detect, start_fit
 
@@ -31,7 +32,7 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
     ranked = {name: detect(parts, case, name, memos[name]) for name in case.images}
 
     def fitted(detections: dict[str, Detection]) -> Fit:
-        return fitter.run_steps(start_fit(parts, case, detections, robust, memos), schedule)
+        return fitter.run_steps(start_fit(parts, case, detections, robust, memos), schedule if detections else {})
 
     def mended(fit: Fit) -> Fit:
         return restart_if_poor(fitter, fit, case, schedule) if robust else fit
@@ -47,7 +48,7 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
         best.rivals = fits[0].rivals | {name: others}
     best = best if best is first else mended(best)
     sound = all(quality(fitter, best, name) >= SOUND_QUALITY for name in ranked)
-    return best if sound or not robust else stabilised(fitter, best, schedule)
+    return registered(fitter, best if sound or not robust else stabilised(fitter, best, schedule))
 
 
 def _may_lie_otherwise(fitter: Fitter, fit: Fit, source: str) -> bool:

@@ -14,7 +14,7 @@ from modelgraph.kernels.tape import Terms
 from modelgraph.shape.pose import radius
 from modelgraph.solve.coupling import GaussianTerm, drive, driver_start, prior
 from modelgraph.solve.curvature import Curvature, Jacobians, Solver
-from modelgraph.solve.fit import Landmark
+from modelgraph.solve.fit import Landmark, Pair
 from modelgraph.solve.parts import Parts
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec import Graph
@@ -37,9 +37,16 @@ def packed(terms: Sequence[GaussianTerm]) -> Terms:
 
 
 class Objective:
-    """Built once for a problem and a set of pinned landmarks, then shared by every fit and thread."""
+    """Built once for a problem, its pins and its distance terms, then shared by every fit and thread."""
 
-    def __init__(self, graph: Graph, parts: Parts, problem: Problem, pinned: Sequence[Landmark] = ()) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        parts: Parts,
+        problem: Problem,
+        pinned: Sequence[Landmark] = (),
+        matched: Sequence[Pair] = (),
+    ) -> None:
         self.graph, self.parts, self.problem = graph, parts, problem
         names = sorted((*problem.moved, *problem.held))
         self.frames = sorted({parts.frame(name) for name in names})
@@ -72,10 +79,14 @@ class Objective:
         """The weight at which half a squared Mahalanobis distance counts as much as the opaque terms."""
         self.evidence_terms = [term for term in images if term.node in parts.quadratic]
         self.quadratic = {term.node: parts.quadratic[term.node] for term in self.evidence_terms}
-        self.targets = [self._tape.given(parts.nodes[term.node].rest[:POSE]) for term in self.evidence_terms]
+        distances = {term.node: term for term in problem.distances}
+        self.matched = [pair for pair in matched if pair.observed in distances and pair.node in problem.moved]
+        self.evidence_terms += [distances[pair.observed] for pair in self.matched]
+        subjects = [*self.quadratic, *(pair.node for pair in self.matched)]
+        self.targets = [self._tape.given(parts.nodes[name].rest[:POSE]) for name in subjects]
         self.evidence = [
-            np.append(self._tape.relative(target, self.nodes[term.node][:POSE]), self.nodes[term.node][POSE:])
-            for term, target in zip(self.evidence_terms, self.targets, strict=True)
+            np.append(self._tape.relative(target, self.nodes[name][:POSE]), self.nodes[name][POSE:])
+            for name, target in zip(subjects, self.targets, strict=True)
         ]
         self.recording, self._starts = self._tape.finish(self.variables), self._starter.finish()
         self.nominal_evidence, self.solver = cache(self._nominal_evidence), lru_cache(MOST_SOLVERS)(self._solver)
@@ -92,6 +103,7 @@ class Objective:
     def _nominal_evidence(self, scale: int) -> tuple[list[Array], Terms]:
         """The evidence terms' precisions at a scale with nothing hidden, as matrices and packed."""
         precisions = [model.precision(min(scale, model.scales - 1)) for model in self.quadratic.values()]
+        precisions += [np.zeros((len(slots),) * 2) for slots in self.evidence[len(precisions) :]]
         pairs = zip(self.evidence, precisions, strict=True)
         return precisions, packed([GaussianTerm(slots, np.zeros(len(slots)), own) for slots, own in pairs])
 

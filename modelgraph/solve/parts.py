@@ -55,6 +55,16 @@ class NodeModel:
     appearance: Appearance | None = None
 
 
+@stored("size_ratio")
+@dataclass(frozen=True)
+class SizeRatio:
+    """A Gaussian on the log of one node's size in the world over another's."""
+
+    nodes: Sequence[str]
+    mean: float
+    variance: float
+
+
 @stored("connection")
 @dataclass(frozen=True, eq=False)
 class Connection:
@@ -64,6 +74,7 @@ class Connection:
     scheme: Scheme | None
     in_world: bool
     """Whether the scheme sees sizes and places in the world, as it does not remove them."""
+    size_ratios: Sequence[SizeRatio] = ()
 
 
 @stored("parts")

@@ -51,7 +51,7 @@ def start_fit(
                 pose[:] = np.where(node.shape.free[:POSE], compose(shift, pose), pose)
             if node.shape.align == "rigid":
                 pose[SCALE] = -placement[SCALE]
-    pins = {key: unplace(placements[parts.sources[key[0]].frame], point) for key, point in case.pins.items()}
+    pins = {key: unplace(views[key[0]].placement, point) for key, point in case.pins.items() if key[0] in views}
     return Fit(case, detections, views, placements, pins, state, [state], any(v.occlusion for v in views.values()))
 
 
@@ -65,8 +65,7 @@ def _shift(source: SourceModel, placement: Array, claim: Array) -> Array | None:
 
 def _oriented(case: Case, detections: Mapping[str, Detection]) -> Case:
     images = {name: detections[name].oriented(image) for name, image in case.images.items()}
-    pins = {key: images[key[0]].to_world(case.images[key[0]].to_user(point)) for key, point in case.pins.items()}
-    return case._replace(observations={**case.observations, **images}, pins=pins)
+    return case.seen_as(images)
 
 
 def detect(parts: Parts, case: Case, name: str, memo: Memo, any_way: bool = False) -> list[Detection]:

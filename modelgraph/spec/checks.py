@@ -99,14 +99,43 @@ def _mirror(graph: Graph, name: str, node: Generic, indices: list[int] | None) -
         yield key, f'"{node.mirror_of}" is itself a mirror. Set mirror_of on one of a pair only.'
     elif others := [n for n, other in graph.generic.items() if other.mirror_of == node.mirror_of and n < name]:
         yield key, f'"{others[0]}" already mirrors "{node.mirror_of}". A node can have one mirror.'
-    elif graph.source_of(twin) != graph.source_of(node):
-        yield key, "a node and its mirror must have the same source."
-    elif len(graph.landmarks_of(twin) or ()) != len(indices or ()):
+    elif graph.source_of(twin) != graph.source_of(node) and (twin.label or node.label):
+        yield key, "points on masks correspond only within a source, so a node and its mirror must have the same one."
+    elif len(graph.landmarks_of(twin) or indices or ()) != len(indices or graph.landmarks_of(twin) or ()):
         yield key, f'"{node.mirror_of}" has another number of landmarks.'
     elif (twin.shape, graph.appearance_of(twin)) != (node.shape, graph.appearance_of(node)):
         yield key, f'shares its training with "{node.mirror_of}", so both need the same shape and appearance.'
     elif (settings := graph.appearance_of(node)) and not appearances[settings.model].mirrors:
         yield key, f"a {settings.model} appearance cannot be mirrored. Remove mirror_of, or use another appearance."
+
+
+def views(graph: Graph) -> Faults:
+    for name, source in graph.sources.items():
+        key, own = ("sources", name), [n for n, node in graph.outlines.items() if graph.source_of(node) == name]
+        if not source.view_of:
+            yield from (((*key, "camera"), "needs `view_of`.") for _ in filter(None, [source.camera]))
+        elif (solid := graph.sources.get(source.view_of)) is None:
+            yield (*key, "view_of"), f'no source is named "{source.view_of}".{suggest(source.view_of, graph.sources)}'
+        elif solid.view_of:
+            yield (*key, "view_of"), f'"{source.view_of}" is itself a view. Name the 3D source.'
+        elif not own:
+            yield (*key, "view_of"), "no node of this source has `outline_of`, so the view tells nothing."
+        elif not source.images:
+            for setting in sorted(k for k in source.model_fields_set - {"view_of", "camera"} if getattr(source, k)):
+                yield (*key, setting), "has no meaning in a view with no `images`, whose outlines are in pixels."
+            if len(own) > 1:
+                yield key, "has no `images`, so a fit gives it one outline. Give each node a source of its own."
+    for name, node in graph.outlines.items():
+        key, view, whole = ("nodes", name), graph.sources[graph.source_of(node)], node.outline_of or ""
+        if not view.view_of:
+            yield (*key, "outline_of"), "needs a source with `view_of`."
+        elif whole not in graph.generic or graph.source_of(graph.generic[whole]) != view.view_of:
+            known = [n for n, one in graph.generic.items() if graph.source_of(one) == view.view_of]
+            yield (*key, "outline_of"), f'"{view.view_of}" has no generic node "{whole}".{suggest(whole, known)}'
+        elif view.images and not node.label and node.outline in ("none", "open"):
+            yield (*key, "outline"), "must be closed, as the node is a silhouette."
+        elif not view.images and any(name in link.connects for link in graph.connecting.values()):
+            yield key, f'has no shape model to connect, as its view has no `images`. Connect "{whole}".'
 
 
 def _betas(key: Key, beta: dict[str, float], children: Sequence[str]) -> Faults:

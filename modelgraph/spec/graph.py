@@ -180,8 +180,14 @@ class Graph(Settings):
 
     @cached_property
     def generic(self) -> dict[str, Generic]:
-        """Sorted by name, as are the other kinds, so that the order in the file changes nothing."""
-        return self._of_kind(Generic)
+        """Those that are trained. Sorted by name, as are the other kinds, so that the file's order changes nothing."""
+        traced = {name for name, source in self.sources.items() if source.view_of and not source.images}
+        return {n: one for n, one in self._of_kind(Generic).items() if not (one.outline_of and one.source in traced)}
+
+    @cached_property
+    def outlines(self) -> dict[str, Generic]:
+        """The nodes with `outline_of`. One whose view has no images has no model: a fit is given its outline."""
+        return {name: node for name, node in self._of_kind(Generic).items() if node.outline_of}
 
     @cached_property
     def connecting(self) -> dict[str, Connecting]:

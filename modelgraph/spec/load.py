@@ -49,7 +49,8 @@ def _checked(graph: Graph) -> Graph:
         faults += checks.names_alone(graph.as_mapping())
     else:
         graph = with_traces(with_splits(graph))
-        for check in (checks.generic_nodes, checks.wiring, checks.stages, checks.groups_and_regions, measures.faults):
+        for check in (checks.generic_nodes, checks.views, checks.wiring, checks.stages, checks.groups_and_regions):
             faults += check(graph)
+        faults += measures.faults(graph)
     refuse(graph.fault(*fault) for fault in faults)
     return graph

@@ -78,6 +78,8 @@ class Generic(Settings):
     """Set by `split`: the name that stands for this node and its fellows."""
     mirror_of: Text | None = None
     """Another node whose points correspond to this one's, reflected. The two share their training."""
+    outline_of: Text | None = None
+    """A 3D node whose silhouette this one is, in a source with `view_of`."""
     shape: Shape = Field(default_factory=Shape)
     """The shape model."""
     appearance: SerializeAsAny[Appearance] | None = None

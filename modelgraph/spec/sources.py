@@ -56,6 +56,10 @@ class Source(Settings):
     """The coordinate of the first pixel's centre in the landmark files."""
     frame: Text | None = None
     """Sources with the same frame share one coordinate system, exactly or roughly."""
+    view_of: Text | None = None
+    """A 3D source, of which this 2D one is a projection, such as a calibrated radiograph."""
+    camera: Pattern | None = None
+    """With `view_of`: pattern with `{case}` of text files, each a 3×4 matrix from RAS mm to pixels."""
 
     @property
     def nominal_spacing(self) -> float | tuple[float, ...] | None:

@@ -7,15 +7,16 @@ import numpy as np
 
 from modelgraph.appearance.mirror import mirrored
 from modelgraph.appearance.protocol import Appearance, Examples, Learned, Scene
+from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.cache import Cache, digest
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.model import ShapeModel
-from modelgraph.shape.pose import radius
+from modelgraph.shape.pose import MIRROR, radius
 from modelgraph.spec import Graph
 from modelgraph.spec.plugins import appearances
 from modelgraph.training.detectors import Starts
-from modelgraph.training.shapes import both_sides, parameters_of
+from modelgraph.training.shapes import parameters_of
 from modelgraph.training.sources import TrainingSource, twins_of
 
 
@@ -23,8 +24,8 @@ def train_appearances(
     graph: Graph, source: TrainingSource, shapes: dict[str, Learned[ShapeModel]], starts: Starts, cache: Cache
 ) -> dict[str, Learned[Appearance]]:
     """By node. Those of one kind train together, so that they share work on the pixels."""
-    twins, nodes = twins_of(graph), {name: graph.generic[name] for name in source.anatomies}
-    own = [name for name, node in nodes.items() if graph.appearance_of(node) and not node.mirror_of]
+    twins, nodes = _twins(graph, source), {name: graph.generic[name] for name in source.anatomies}
+    own = [name for name, node in nodes.items() if graph.appearance_of(node) and name not in twins.values()]
     if own and not source.images:
         message = f'needs images, but the source "{source.name}" has none.'
         raise InputError(graph.fault(("nodes", own[0], "appearance"), message))
@@ -47,6 +48,21 @@ def train_appearances(
     return learned | {twins[name]: learned[name].map(mirrored) for name in own if name in twins}
 
 
+def _twins(graph: Graph, source: TrainingSource) -> dict[str, str]:
+    """Those within the source. Another's images may look different, so only the shape model is shared with it."""
+    return {name: twin for name, twin in twins_of(graph).items() if {name, twin} <= source.anatomies.keys()}
+
+
+def _both_sides(source: TrainingSource, aligned: Array, name: str, twin: str | None) -> tuple[list[Array], list[Array]]:
+    """The rows that show a node and its landmarks in them; then the same for its twin, mirrored."""
+    sides = {name: np.ones(len(MIRROR))} | ({twin: MIRROR} if twin else {})
+    rows = [source.shown(side) for side in sides]
+    return rows, [
+        aligned[own][:, source.anatomies[side].indices] * signs[: aligned.shape[2]]
+        for own, (side, signs) in zip(rows, sides.items(), strict=True)
+    ]
+
+
 def _scene(graph: Graph, source: TrainingSource, starts: Starts, with_mirrored: bool) -> Scene:
     views = [view.fresh() for view in starts.views]
     views += [view.mirrored() for view in views if with_mirrored]
@@ -55,11 +71,11 @@ def _scene(graph: Graph, source: TrainingSource, starts: Starts, with_mirrored: 
 
 
 def _examples(graph: Graph, source: TrainingSource, name: str, shape: ShapeModel, starts: Starts) -> Examples:
-    sides, twin = [], twins_of(graph).get(name)
-    for side, (rows, own) in enumerate(zip(*both_sides(source, starts.aligned, name, twin), strict=True)):
+    sides, twin = [], _twins(graph, source).get(name)
+    for side, (rows, own) in enumerate(zip(*_both_sides(source, starts.aligned, name, twin), strict=True)):
         true = parameters_of(shape, own, starts.placements[rows])
         sides.append((rows + side * len(source.cases), own, true, np.where(shape.free, true.mean(0), true)))
     views, points, parameters, rests = map(np.concatenate, zip(*sides, strict=True))
     settings = graph.appearance_of(graph.generic[name])
-    labelled = ~np.isnan(np.vstack(both_sides(source, source.labels, name, twin)[1])[..., 0])
+    labelled = ~np.isnan(np.vstack(_both_sides(source, source.labels, name, twin)[1])[..., 0])
     return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices, labelled)

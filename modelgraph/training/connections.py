@@ -1,6 +1,6 @@
 """Training connecting nodes from the training cases' states."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,9 @@ from modelgraph.compiler import Plan
 from modelgraph.connections.protocol import Member, Parameters
 from modelgraph.errors import InputError
 from modelgraph.kernels.pose import POSE
-from modelgraph.shape.pose import freedom, place, pose_jacobian, translation
+from modelgraph.shape.pose import SCALE, freedom, place, pose_jacobian, translation
 from modelgraph.solve.coupling import offered
-from modelgraph.solve.parts import Connection, Parts
+from modelgraph.solve.parts import Connection, Parts, SizeRatio
 from modelgraph.solve.tape import Slots, Tape
 from modelgraph.spec.plugins import schemes
 from modelgraph.training.frames import TrainingStates
@@ -47,7 +47,7 @@ def train_connection(plan: Plan, parts: Parts, name: str, cases: TrainingStates,
     settings = plan.graph.connecting[name]
     whole = schemes[settings.scheme].whole_shapes
     names = plan.leaves[name] if whole else settings.connects
-    groups = [[_leaf(parts, leaf) for leaf in plan.leaves[member]] for member in names]
+    groups = [[_leaf(plan, parts, leaf) for leaf in plan.leaves[member]] for member in names]
     members = [
         g[0] if member in parts.nodes else _supervisor(member, g) for member, g in zip(names, groups, strict=True)
     ]
@@ -58,14 +58,27 @@ def train_connection(plan: Plan, parts: Parts, name: str, cases: TrainingStates,
         raise InputError(plan.graph.fault(("nodes", name), message))
     kept = complete & (cases.folds != without)
     samples = Samples(parts, connection, cases[np.flatnonzero(kept if kept.sum() >= FEWEST_CASES else complete)])
-    return replace(connection, scheme=schemes.trainer(settings.scheme)(members, samples, settings))
+    scheme = schemes.trainer(settings.scheme)(members, samples, settings)
+    return replace(connection, scheme=scheme, size_ratios=list(_size_ratios(samples)))
 
 
-def _leaf(parts: Parts, name: str) -> Member:
-    node = parts.nodes[name]
-    return Member(
-        name, parts.frame(name), node.shape.dimension, node.rest[:POSE], node.shape.spreads[:POSE], node.shape
-    )
+def _size_ratios(samples: Samples) -> Iterator[SizeRatio]:
+    """Of mirrored members whose frames differ, so that aligning each frame would lose their likeness in size."""
+    parts, cases, members = samples.parts, samples.cases, {one.name: one for one in samples.connection.members}
+    for one in () if samples.connection.in_world else members.values():
+        if (twin := members.get(one.mirror_of or "")) and twin.frame != one.frame and one.free[SCALE]:
+            ours, theirs = (
+                cases.states[:, parts.spans[own.name].start + SCALE] + cases.placements[own.frame][:, SCALE]
+                for own in (one, twin)
+            )
+            yield SizeRatio(
+                (one.name, twin.name), float((ours - theirs).mean()), float((ours - theirs).var(ddof=1)) + 1e-8
+            )
+
+
+def _leaf(plan: Plan, parts: Parts, name: str) -> Member:
+    rest, shape, twin = parts.nodes[name].rest[:POSE], parts.nodes[name].shape, plan.graph.generic[name].mirror_of
+    return Member(name, parts.frame(name), shape.dimension, rest, shape.spreads[:POSE], shape, twin)
 
 
 def _supervisor(name: str, group: list[Member]) -> Member:

@@ -78,13 +78,13 @@ def assemble(
             occlusion_detector=starts.occlusion_detector.without(without),
         )
         known = source.folds != without if (source.folds != without).any() else source.folds == without
-        for name, learned in shapes.items():
-            anatomy, shape = source.anatomies[name], learned.without(without)
+        for name, anatomy in source.anatomies.items():
+            shape = shapes[name].without(without)
             states[name] = np.full((len(fold_of), shape.size), np.nan)
             states[name][rows] = own = parameters_of(shape, aligned[:, anatomy.indices], placed)
             appearance = appearances[name].without(without) if name in appearances else None
             if appearance and without is not None:
-                appearance = rebased(appearance, learned.model, shape)
+                appearance = rebased(appearance, shapes[name].model, shape)
             deviations = _deviations(starts, shape, anatomy.indices)
             nodes[name] = NodeModel(anatomy, shape, own[known].mean(0), deviations, appearance)
     parts = Parts(models, dict(sorted(nodes.items())), {})

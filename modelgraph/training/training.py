@@ -30,10 +30,12 @@ from modelgraph.training.cross_validation import cross_validate, held_out_cases
 from modelgraph.training.detectors import train_detectors
 from modelgraph.training.folds import Folds, stratified_folds
 from modelgraph.training.frames import TrainedSource, TrainingStates, assemble, frame_placements
+from modelgraph.training.shape_validation import cross_validate_shapes
 from modelgraph.training.shapes import train_shapes
 from modelgraph.training.sources import training_source
 from modelgraph.training.tuning import tune_weights
 from modelgraph.uncertainty.calibration import calibrate
+from modelgraph.uncertainty.registration import calibrate_registration
 
 
 def train(
@@ -70,14 +72,10 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
         sources = {name: training_source(graph, name, dataset, folds.fold) for name in dataset.sources}
         placements = frame_placements(graph, sources, dataset.cases)
 
-        shapes = {name: train_shapes(graph, source, store) for name, source in sources.items()}
+        shapes = train_shapes(graph, sources, store)
         starts = {name: train_detectors(graph, source, store) for name, source in sources.items()}
-        appearances = {
-            name: train_appearances(graph, sources[name], shapes[name], starts[name], store) for name in sources
-        }
-        trained = {
-            name: TrainedSource(sources[name], shapes[name], starts[name], appearances[name]) for name in sources
-        }
+        appearances = {name: train_appearances(graph, sources[name], shapes, starts[name], store) for name in sources}
+        trained = {name: TrainedSource(sources[name], shapes, starts[name], appearances[name]) for name in sources}
         parts, states, fitters = _connected(plan, trained, placements, folds)
 
         weights, calibrations = [], {}
@@ -85,8 +83,10 @@ def train_on(plan: Plan, dataset: Dataset, cache: bool = True) -> Model:
             schedule, schedules = tune_weights(cases)
             outcomes = cross_validate(cases, schedules, graph.seed)
             weights, calibrations = cases[0].fitter.as_tuned(schedule), calibrate(parts, outcomes)
+        registration = calibrate_registration(cross_validate_shapes(graph, sources, folds, fitters, cases))
     real = states[np.searchsorted(dataset.cases, names := list(folds.subject))]
-    return Model(plan, TrainedState(parts, weights, calibrations, groups, real.states, real.placements, names))
+    state = TrainedState(parts, weights, calibrations, groups, real.states, real.placements, names, registration)
+    return Model(plan, state)
 
 
 def _with_points(graph: Graph, dataset: Dataset, cache: Cache) -> Dataset:
@@ -100,13 +100,13 @@ def _with_points(graph: Graph, dataset: Dataset, cache: Cache) -> Dataset:
 def _connected(
     plan: Plan, sources: Mapping[str, TrainedSource], placements: dict[str, Array], folds: Folds
 ) -> tuple[Parts, TrainingStates, dict[int, Fitter]]:
-    """The whole model's parts and states, and a fitter without each fold that has images."""
+    """The whole model's parts and states, and a fitter without each fold."""
 
     def without(fold: int | None) -> tuple[Parts, TrainingStates]:
         parts, states = assemble(plan.graph, sources, placements, folds.fold, fold)
         connections = {name: train_connection(plan, parts, name, states, fold) for name in plan.graph.connecting}
         return replace(parts, connections=connections), states
 
-    tested = sorted({int(fold) for source in sources.values() if source.data.images for fold in source.data.folds})
+    tested = sorted({int(fold) for source in sources.values() for fold in source.data.folds})
     whole, *of_folds = thread_map(without, [None, *tested])
     return *whole, {fold: Fitter(plan, parts) for fold, (parts, _) in zip(tested, of_folds, strict=True)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelgraph.arrays import Array
 from modelgraph.solve.curvature import Solver
+from modelgraph.solve.energy import Energy
 from modelgraph.solve.fit import Fit
 from modelgraph.solve.lowering import Objective
 from modelgraph.solve.parts import Parts
@@ -28,9 +29,7 @@ def added_covariances(fit: Fit, names: Sequence[str]) -> dict[str, Array]:
             continue
         objective = energy.objective
         if energy not in solvers:
-            solvers[energy] = objective.curvature.factor(
-                (energy.weights > 0).tolist(), energy.precisions, FREE_PRECISION
-            )
+            solvers[energy] = _posterior(energy, FREE_PRECISION)
         difference = _covariances(objective, solvers[energy], name)
         if name not in {term.node for term in objective.opaque_terms}:
             difference -= _nominal(objective, energy.scale)[name]
@@ -62,11 +61,24 @@ def _nominal(objective: Objective, scale: int) -> dict[str, Array]:
     return known[scale]
 
 
-def _covariances(objective: Objective, solve: Solver, name: str) -> Array:
-    columns, by_variable = objective.curvature.jacobians.of(objective.nodes[name])
+def parameter_covariance(energy: Energy, names: Sequence[str], free_precision: float) -> Array:
+    """The posterior's, of these nodes' parameters in a row."""
+    return _of_parameters(energy.objective, _posterior(energy, free_precision), names)
+
+
+def _posterior(energy: Energy, free_precision: float) -> Solver:
+    return energy.objective.curvature.factor((energy.weights > 0).tolist(), energy.precisions, free_precision)
+
+
+def _of_parameters(objective: Objective, solve: Solver, names: Sequence[str]) -> Array:
+    columns, by_variable = objective.curvature.jacobians.of(np.concatenate([objective.nodes[name] for name in names]))
     right = np.zeros((len(objective.variables), len(by_variable)), order="F")
     right[columns] = by_variable.T
+    return by_variable @ solve(right)[columns]
+
+
+def _covariances(objective: Objective, solve: Solver, name: str) -> Array:
     shape = objective.parts.nodes[name].shape
     jacobian = shape.jacobian.reshape(shape.size, *shape.mean.shape)
-    spread = (by_variable @ solve(right)[columns] @ shape.jacobian).reshape(jacobian.shape)
+    spread = (_of_parameters(objective, solve, [name]) @ shape.jacobian).reshape(jacobian.shape)
     return jacobian.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)

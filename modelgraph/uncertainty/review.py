@@ -54,14 +54,14 @@ def doubts(
     looked = np.array([(grades[own] != PREDICTED).all() for own in nodes])
     hidden = np.array([(grades[own] == WEAK).mean() for own in nodes]) / MOST_HIDDEN
     if hidden.max() > 1:
-        yield Doubt(hidden.max(), f"{_listed(names, hidden)} mostly hidden or off the image: pin or exclude")
+        yield Doubt(hidden.max(), f"{listed(names, hidden)} mostly hidden or off the image: pin or exclude")
     errors = prediction.structures / calibration.review_limit * looked * (hidden <= 1)
-    yield Doubt(errors.max(), f"{_listed(names, errors)} probably misplaced: check the fit, and pin what is wrong")
+    yield Doubt(errors.max(), f"{listed(names, errors)} probably misplaced: check the fit, and pin what is wrong")
     if calibration.subjects < FEWEST_SUBJECTS:
         yield Doubt(1 + errors.max(), "the model has too few cases to know its own error: check every landmark")
 
 
-def _listed(names: Array, sizes: Array) -> str:
+def listed(names: Array, sizes: Array) -> str:
     worst = [names[index] for index in np.argsort(-sizes, kind="stable") if sizes[index] > 1] or [names[sizes.argmax()]]
     *first, last = worst if len(worst) <= LISTED else [*worst[: LISTED - 1], f"{len(worst) - LISTED + 1} others"]
     return f"{', '.join(first)} and {last} are" if first else f"{last} is"
@@ -77,9 +77,12 @@ def spacing_doubt(source: SourceModel, image: Image, size: float) -> Doubt:
         return Doubt(
             CERTAIN / 2, f"the image seems resized by {math.exp(resized):.2g}, so the spacing is in doubt: give its own"
         )
-    reason = (
-        f"the anatomy is {math.exp(excess):.2g} times its usual size in mm, so the spacing is in doubt: give its own"
-    )
+    return size_doubt(source, size, "the spacing is in doubt: give its own")
+
+
+def size_doubt(source: SourceModel, size: float, remedy: str) -> Doubt:
+    excess = size - source.sizes[0]
+    reason = f"the anatomy is {math.exp(excess):.2g} times its usual size in mm, so {remedy}"
     return Doubt(abs(excess) / max(SIZE_LIMIT * source.sizes[1], LEAST_SIZE_LIMIT), reason)
 
 

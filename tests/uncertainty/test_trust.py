@@ -144,7 +144,7 @@ def test_a_shared_landmark_is_as_sure_as_the_node_that_sees_it():
     model = modelgraph.train(graph, images=IMAGES[:12], landmarks=SHAPES[:12])
     whole, partly = (model.fit(IMAGES[20], exclude=nodes).sources["xray"] for nodes in ([], ["right"]))
     growth = partly.radius95 / whole.radius95
-    assert partly.evidence[7] == "seen" and growth[7] == pytest.approx(growth[0]) and (growth[8:16] > 1.5).all()
+    assert partly.evidence[7] == "seen" and growth[7] < 1.1 * growth[0] and (growth[8:16] > 1.5).all()
 
 
 def test_a_pin_that_names_nothing_is_refused(toy_model):

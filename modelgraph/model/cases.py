@@ -1,0 +1,92 @@
+"""From what a user passes to `fit`, to the observations that the solver takes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modelgraph.arrays import Array
+from modelgraph.errors import InputError, suggest
+from modelgraph.io.image import MIN_SIDE, reflection
+from modelgraph.io.image_files import case_name
+from modelgraph.io.meshes import MESH_SUFFIXES
+from modelgraph.io.point_sets import CLOUD_SUFFIXES, PointSet, point_set_from
+from modelgraph.io.views import camera_from
+from modelgraph.model.inputs import Row, Spacing, as_image, is_mirrored
+from modelgraph.solve.fit import Observation
+from modelgraph.solve.parts import Parts
+from modelgraph.spec import Graph
+
+
+def input_kinds(graph: Graph, parts: Parts) -> dict[str, str]:
+    """By source, what a fit takes for it: an `image`, a `surface` or an `outline`. Some take only pins."""
+    kinds = {graph.source_of(node): "outline" for node in graph.outlines.values()}
+    kinds |= {node.anatomy.source: "surface" for node in parts.nodes.values() if node.anatomy.surface is not None}
+    kinds |= dict.fromkeys(parts.imaged, "image")
+    return {name: kinds[name] for name in graph.sources if name in kinds}
+
+
+def default_sources(kinds: Mapping[str, str]) -> list[str]:
+    """Those that an input with no source's name may be for."""
+    first = "image" if "image" in kinds.values() else "surface"
+    return [name for name, kind in kinds.items() if kind == first]
+
+
+def input_name(path: Path) -> str:
+    """The case's, from its file."""
+    return path.stem if path.suffix.lower() in CLOUD_SUFFIXES else case_name(path)
+
+
+def by_source(graph: Graph, kinds: Mapping[str, str], given: Any) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not kinds:
+        raise InputError(f'the model "{graph.name}" has shapes alone, with no surface, so it can fit only pins.')
+    if not isinstance(given, Mapping):
+        if len(sources := default_sources(kinds)) > 1:
+            raise InputError(f"the model has several sources, so say which each input is: {', '.join(sources)}.")
+        return {sources[0]: given}
+    for name in given:
+        if name not in kinds:
+            raise InputError(f'no source that can be fitted is named "{name}".{suggest(str(name), kinds)}')
+    return {name: given[name] for name in kinds if given.get(name) is not None}
+
+
+def observation_of(
+    graph: Graph, parts: Parts, name: str, given: Any, case: str | None, spacing: Spacing | None, row: Row
+) -> Observation:
+    """`given` is None for a source that has only pins. A 3D source of images also takes a mesh."""
+    source, dimension = graph.sources[name], parts.sources[name].dimension
+    is_mesh = isinstance(given, str | PathLike) and fspath(given).lower().endswith(MESH_SUFFIXES[:3])
+    if given is not None and name in parts.imaged and not (dimension == 3 and (is_mesh or isinstance(given, PointSet))):
+        return as_image(given, source, case, dimension, spacing, row)
+    if dimension == 2:
+        pixels = as_image(np.zeros((MIN_SIDE,) * 2), source, case, 2, None if source.units == "mm" else spacing, row)
+        return PointSet(np.zeros((0, 2)), pixels.affine, pixels.units if source.images else parts.sources[name].units)
+    if spacing is not None:
+        raise InputError("a spacing is for images. Give a surface or 3D landmarks in the model's units.")
+    seen = PointSet(np.zeros((0, 3))) if given is None else point_set_from(given)
+    affine = reflection(3) if is_mirrored(source, case) else np.eye(4)
+    return replace(seen, affine=affine, units=parts.sources[name].units)
+
+
+def cameras_of(graph: Graph, present: Iterable[str], case: str | None, given: Mapping[str, Any]) -> dict[str, Array]:
+    """Of the views that are present. One that is not `given` comes from the graph's pattern."""
+    return {view: camera_from(own) for view, own in camera_files(graph, present, case, given).items()}
+
+
+def camera_files(graph: Graph, present: Iterable[str], case: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    views, found = {name: source for name, source in graph.sources.items() if source.view_of}, {}
+    for name in given.keys() - views.keys():
+        raise InputError(f'no source with `view_of` is named "{name}".{suggest(str(name), views)}')
+    for name in filter(views.__contains__, present):
+        own = given.get(name, (pattern := views[name].camera) and graph.path(pattern))
+        if own is None or (case is None and isinstance(own, str) and "{case}" in own):
+            raise InputError(
+                f"the view \"{name}\" has no camera. Give it as --camera '{name}=PATTERN', or in `cameras`."
+            )
+        found[name] = fspath(own).replace("{case}", case or "") if isinstance(own, str | PathLike) else own
+    return found
