@@ -27,7 +27,7 @@ def _table(model: type[BaseModel]) -> str:
     rows = ["| key | default | meaning |", "| --- | --- | --- |"]
     for key, field in model.model_fields.items():
         if key != "kind" and (key not in shared or shared[key].description != field.description):
-            rows.append(f"| `{key}` | {_default(field)} | {field.description} |")
+            rows.append(f"| `{key}` | {_default(field)} | {' '.join((field.description or '').split())} |")
     return "\n".join(rows) + "\n"
 
 
