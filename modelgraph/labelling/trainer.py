@@ -18,7 +18,7 @@ from modelgraph.spec import Graph
 
 CANDIDATES = 24  # unlabelled images that each model is tried on, so that the cost does not grow with the folder
 SUGGESTED = 8
-NICENESS = 10
+NICENESS = 5  # enough to yield to the page, without starving on a busy machine
 
 
 class Trainer:

@@ -36,6 +36,8 @@ def test_from_bare_phantoms_to_a_trained_model(cli, page, tmp_path):
             page.type("#design .structure [type=text]", name, -1)
             for index in indices:
                 page.tap(place(index))
+        page.tap(place(7) + 1)
+        assert "zoom in" in page.text("#notice") and len(page.texts("[data-landmark]")) == 8
         page.press(Keys.F2, "tip", Keys.ENTER)
         page.find("#design .structure select", -1).send_keys("o", Keys.ENTER)
         page.reload()  # which loses nothing

@@ -108,7 +108,9 @@ class Page:
         self.settle()
 
     def type(self, selector, text, number=0):
-        self.find(selector, number).send_keys(Keys.CONTROL, "a", Keys.NULL, text or Keys.BACKSPACE)
+        self.find(selector, number).click()
+        self.press("a", holding=[Keys.CONTROL])
+        self.press(text or Keys.BACKSPACE)
 
     def press(self, *keys, holding=()):
         chain = ActionChains(self.driver, duration=0)

@@ -43,7 +43,8 @@ function spanOf(m, unit) {
   return spans.get(key);
 }
 
-const percent = (share) => `${Math.round(100 * share)}%`;
+// Rounding must not make a probability certain.
+const percent = (share) => (share > 0.99 && share < 1 ? "over 99%" : share > 0 && share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);
 
 function numberRow(m, { value, low, high, unit = "", truth, probability }) {
   const { normal } = about.measures[m];
@@ -58,7 +59,7 @@ function numberRow(m, { value, low, high, unit = "", truth, probability }) {
   const notes = [
     bounded && `95% interval ${text(low)} to ${text(high)}`,
     truth != null && `label ${text(truth)}`,
-    probability != null && `${percent(probability)} outside the normal range`,
+    probability != null && `${percent(probability)} likely to be outside the normal range`,
   ];
   return [
     html("b", {}, `${text(value)}${unit === "°" ? "" : " "}${unit}`.trim()),

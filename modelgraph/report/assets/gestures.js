@@ -22,8 +22,10 @@ function targetAt(viewer, position) {
   return { index, point, position: onCut.position, kind: "surface" };
 }
 
-function describe(viewer, position) {
-  const { fit } = viewer;
+// What lies under the pointer, which also changes when the slice or the view does.
+function describe(viewer) {
+  const { fit, pointer: position } = viewer;
+  if (!position) return void (viewer.readout.textContent = "");
   const [target, unit] = [targetAt(viewer, position), unitOf(viewer.source)];
   const words = [`${(target?.point ?? viewer.pointAt(position)).map((value) => value.toFixed(1)).join(", ")} ${unit}`];
   const value = backend.exact ? viewer.picture?.valueAt(viewer.sharesAt(position)) : NaN;
@@ -63,9 +65,14 @@ function cancelDrag() {
 
 function click({ viewer, target, position }) {
   const { fit } = viewer;
-  if (target && target.kind !== "surface") chooseLandmark(fit.source, target.index);
-  else if (viewer.editable && backend.placing()) backend.place(fit, viewer.pointAt(position));
-  else {
+  if (target && target.kind !== "surface") {
+    // Unnoticed, a click that placed nothing would give each later point the wrong name.
+    if (backend.placing()) tell(`That click chose ${ownName(fit.source, target.index)}. To place a point so near it, zoom in.`, "review");
+    chooseLandmark(fit.source, target.index);
+  } else if (viewer.editable && backend.placing()) {
+    tell("");
+    backend.place(fit, viewer.pointAt(position));
+  } else {
     if (viewer.slider) fit.cursor = viewer.pointAt(position);
     chooseNothing();
   }
@@ -89,8 +96,9 @@ function gestures(viewer) {
       viewer.overlay.setPointerCapture(event.pointerId);
     },
     onpointermove: (event) => {
-      if (held?.viewer === viewer) drag(positionOf(event));
-      describe(viewer, positionOf(event));
+      viewer.pointer = positionOf(event);
+      if (held?.viewer === viewer) drag(viewer.pointer);
+      describe(viewer);
     },
     onpointerup: (event) => {
       const ended = held;
@@ -99,7 +107,10 @@ function gestures(viewer) {
       else if (ended?.editing) backend.changed();
     },
     onpointercancel: () => held && cancelDrag(),
-    onpointerleave: () => (viewer.readout.textContent = ""),
+    onpointerleave: () => {
+      viewer.pointer = null;
+      describe(viewer);
+    },
     oncontextmenu: (event) => event.preventDefault(),
     ondblclick: (event) => {
       const target = viewer.editable && targetAt(viewer, positionOf(event));

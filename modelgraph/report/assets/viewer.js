@@ -1,6 +1,7 @@
 // One pane of a case: where it lies on the screen, and what is drawn on it.
 
 const MOST_ZOOM = 60;
+const LETTER = [7.5, 12]; // about the room that one takes in a name, in screen pixels
 
 class Viewer {
   // `fit` is one source's landmarks in the open case, and `number` says which of its panes this is.
@@ -113,7 +114,10 @@ class Viewer {
     if (!(this.size[0] > 0)) return;
     const { fit, slice, pane } = this;
     this.level = pane.levels[slice];
-    this.picture?.show(slice, () => this.picture.lay(this.corner, this.size));
+    this.picture?.show(slice, () => {
+      this.picture.lay(this.corner, this.size);
+      describe(this);
+    });
     this.picture?.lay(this.corner, this.size);
     if (this.slider) this.slider.value = slice;
     const where = this.slider && `${slice + 1} of ${pane.levels.length}`;
@@ -122,7 +126,7 @@ class Viewer {
 
     const drawn = { truth: [], ellipses: [], outlines: [], landmarks: [], names: [] };
     const [points, pinned] = [pointsOf(fit), pinsOf(fit)];
-    [this.targets, this.pieces] = [[], []];
+    [this.targets, this.pieces, this.nameBoxes] = [[], [], []];
     this.layers = Object.fromEntries(Object.keys(drawn).map((name) => [name, isShown(name)]));
     for (const node of nodesOf(fit.source)) {
       const { d, pieces } = this.outline(node, points);
@@ -141,6 +145,7 @@ class Viewer {
     const groups = layers.map(([name, elements]) => svg("g", { class: name }, elements));
     const figure = svg("g", { class: "construction" }, this.construction());
     this.overlay.replaceChildren(...this.crosshair(), figure, ...groups, ...this.choice(points));
+    describe(this);
   }
 
   truth(node) {
@@ -159,7 +164,10 @@ class Viewer {
     this.targets.push({ index, position, kind, point });
     drawn.landmarks.push(filled(mark(kind, position, stroke), { "data-landmark": index, ...off }, []));
     const named = this.layers.names && (!this.source.names.size || this.source.names.has(index));
-    if (named && !isChosen(fit.source, index)) drawn.names.push(this.name(index, position, { fill: stroke, ...off }));
+    if (named && !isChosen(fit.source, index)) {
+      const spot = this.freeSpot(position, ownName(fit.source, index).length * LETTER[0]);
+      if (spot) drawn.names.push(this.name(index, spot, { fill: stroke, ...off }));
+    }
     if (pinned && mode === "report") {
       drawn.outlines.push(svg("path", { class: "moved", d: pathOf([this.place(fit.points[index]), position]) }));
     } else if (!pinned && isFinal() && fit.ellipses) {
@@ -170,15 +178,25 @@ class Viewer {
     }
   }
 
+  // A corner of the landmark where its name covers no other. With none, the name waits for a closer zoom.
+  freeSpot([x, y], width) {
+    const spots = [x + 8, x - 8 - width].flatMap((left) => [[left, y - 7], [left, y + 15]]);
+    const isFree = ([left, base]) =>
+      this.nameBoxes.every(([from, to, other]) => to < left || from > left + width || Math.abs(other - base) > LETTER[1]);
+    const spot = spots.find(isFree);
+    if (spot) this.nameBoxes.push([spot[0], spot[0] + width, spot[1]]);
+    return spot;
+  }
+
   name(index, [x, y], attributes) {
-    return svg("text", { x: x + 8, y: y - 7, ...attributes }, ownName(this.fit.source, index));
+    return svg("text", { x, y, ...attributes }, ownName(this.fit.source, index));
   }
 
   choice(points) {
     const point = scene.chosen?.source === this.fit.source && points[scene.chosen.index];
     if (!point || !isFinitePoint(point)) return [];
     const [cx, cy] = this.place(point);
-    return [svg("circle", { class: "chosen", cx, cy, r: 9 }), this.name(scene.chosen.index, [cx + 3, cy - 3], { fill: "white" })];
+    return [svg("circle", { class: "chosen", cx, cy, r: 9 }), this.name(scene.chosen.index, [cx + 11, cy - 10], { fill: "white" })];
   }
 
   crosshair() {
