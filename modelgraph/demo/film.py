@@ -25,6 +25,15 @@ class View(NamedTuple):
     """In pixels, with (0, 0) at the first pixel's centre."""
     spacing: float
     """mm per pixel."""
+    camera: Array | None = None
+    """From a `Solid`'s coordinates to the pixels."""
+
+
+class Solid(NamedTuple):
+    """One synthetic surface, in RAS mm."""
+
+    points: Array
+    faces: Array
 
 
 def _blurred(values: Array, sigma: float) -> Array:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from modelgraph.demo.film import Size, View
+from modelgraph.demo.film import Size, Solid, View
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.folder import STATE, OutputFolder, output_folder
 from modelgraph.io.landmarks import write_pts
+from modelgraph.io.meshes import write_mesh
 from modelgraph.parallel.threads import thread_map
 
-KINDS = ("pelvis", "pelvis_outlines", "spine", "hand", "heart")
+KINDS = ("pelvis", "pelvis_outlines", "spine", "hand", "heart", "femur")
 NOTICE = "SYNTHETIC.txt"
 SIDES = (32, 8192)
 
@@ -28,7 +29,7 @@ class Written(NamedTuple):
     """mm per pixel, which a PNG file cannot carry."""
 
 
-def phantom(kind: str, index: int, size: Size | None = None, seed: int = 0) -> dict[str, View]:
+def phantom(kind: str, index: int, size: Size | None = None, seed: int = 0) -> dict[str, View | Solid]:
     """One case, by source. It shows the same anatomy at every size."""
     module = import_module(f"modelgraph.demo.{kind}")
     return module.phantom(np.random.default_rng([seed, index]), size or module.SIZE)
@@ -72,10 +73,16 @@ def _draw(kind: str, folder: Path, count: int, size: Size, seed: int) -> Written
         views = phantom(kind, index, size, seed)
         for source, view in views.items():
             home = folder / source if len(views) > 1 else folder
+            if isinstance(view, Solid):
+                write_mesh(home / f"{cases[index]}.ply", *view)
+                continue
+            if view.camera is not None:
+                (home / "cameras").mkdir(parents=True, exist_ok=True)
+                np.savetxt(home / "cameras" / f"{cases[index]}.txt", view.camera, "%.6f")
             (home / "images").mkdir(parents=True, exist_ok=True)
             Image.fromarray(view.pixels).save(home / "images" / f"{cases[index]}.png", pnginfo=label, compress_level=1)
             write_pts(home / "landmarks" / f"{cases[index]}.pts", view.landmarks)
-        return view.spacing
+        return next(view.spacing for view in views.values() if isinstance(view, View))
 
     spacing, *_ = thread_map(draw, range(count), f"Drawing synthetic {kind} phantoms")
     train, test = cases[: count - count // 5], cases[count - count // 5 :]

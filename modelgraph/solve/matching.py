@@ -53,7 +53,7 @@ def matched(graph: Graph, parts: Parts, fit: Fit, scale: int) -> dict[Pair, Plan
         solid, camera = graph.outlines[name].outline_of or "", camera_of(graph, parts, fit, name)
         seen_as = silhouette(_points(parts, fit, solid), parts.nodes[solid].anatomy, camera)
         found[Pair(name, solid)] = [_with_outline(parts, fit, solid, seen_as, camera, outline, scale)]
-        if name in parts.nodes:
+        if graph.source_of(graph.outlines[name]) in fit.views:
             found[Pair(name, name)] = [_with_silhouette(parts, fit, name, seen_as, scale)]
     return {pair: Planes(*map(np.concatenate, zip(*own, strict=True))) for pair, own in found.items()}
 

@@ -7,7 +7,7 @@ from modelgraph.cli.terminal import tell
 
 
 def command(
-    kind: Annotated[str, Argument(metavar="KIND", help="pelvis, pelvis_outlines, spine, hand or heart.")],
+    kind: Annotated[str, Argument(metavar="KIND", help="pelvis, pelvis_outlines, spine, hand, heart or femur.")],
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     count: Annotated[int, Option(metavar="N", min=1, max=100_000, help="Cases. A fifth are listed as tests.")] = 42,
     size: Annotated[
