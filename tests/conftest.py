@@ -46,3 +46,14 @@ def toy_model_file(toy_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "toys.mgmodel"
     toy_model.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def femur_model_file(tmp_path_factory):
+    """Of shapes alone, with two views. Its graph, femur.yaml, lies beside it."""
+    import modelgraph
+    from tests.support import femurs
+
+    graph = femurs.write(tmp_path_factory.mktemp("femurs"))
+    modelgraph.train(graph).save(path := graph.with_suffix(".mgmodel"))
+    return path

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from modelgraph.compiler.plan import Factor, Plan, PlannedStage, Problem, Term
-from modelgraph.spec import Connecting, Generic, Supervising
+from modelgraph.spec import Connecting, Generic, Graph, Supervising
 from modelgraph.spec.plugins import Pairs
 
 SYMBOLS = {"connection": "αc", "shape": "αs"}
@@ -33,6 +33,7 @@ def explanation(plan: Plan) -> dict[str, Any]:
 
 def _problem(plan: Plan, stage: PlannedStage, problem: Problem, place: dict[str, int]) -> dict[str, Any]:
     leaves = sorted(plan.leaves[problem.node], key=place.__getitem__)
+    terms = [*problem.terms, *(term for term in problem.distances if _is_usual(plan.graph, term.node))]
     return {
         "node": problem.node,
         "optimizer": {"method": problem.method, "iterations": problem.iterations, "tolerance": problem.tolerance},
@@ -40,8 +41,13 @@ def _problem(plan: Plan, stage: PlannedStage, problem: Problem, place: dict[str,
         "driven": dict(problem.driven),
         "held": list(problem.held),
         "parameters": {name: _parameters(plan, stage, problem, name) for name in leaves},
-        "terms": [_term(term) for term in sorted(problem.terms, key=lambda term: (place[term.node], term.kind))],
+        "terms": [_term(term) for term in sorted(terms, key=lambda term: (place[term.node], term.kind))],
     }
+
+
+def _is_usual(graph: Graph, name: str) -> bool:
+    """Whether a node's distance term is the usual evidence: it is an outline, or its source has no images."""
+    return name in graph.outlines or not graph.sources[graph.source_of(graph.generic[name])].images
 
 
 def _term(term: Term) -> dict[str, Any]:
@@ -113,6 +119,7 @@ def roles_in(plan: Plan, stage: PlannedStage) -> dict[str, str]:
         drivers = set(problem.driven.values())
         roles |= {problem.node: "optimised"}
         roles |= {t.node: "drive" if t.node in drivers else "prior" for t in problem.terms if t.kind == "connection"}
+        roles |= {term.node: "given" for term in problem.distances if term.node not in plan.graph.generic}
         roles |= {name: _role(stage, problem, name) for name in plan.leaves[problem.node]}
     return roles
 
@@ -120,7 +127,9 @@ def roles_in(plan: Plan, stage: PlannedStage) -> dict[str, str]:
 def node_summary(plan: Plan, name: str) -> str:
     graph = plan.graph
     node, words = graph.nodes[name], []
-    if isinstance(node, Generic):
+    if isinstance(node, Generic) and name not in graph.generic:
+        words += [graph.source_of(node), f"outline of {node.outline_of}"]
+    elif isinstance(node, Generic):
         if len(graph.sources) > 1:
             words.append(graph.source_of(node))
         if node.label:
@@ -132,6 +141,8 @@ def node_summary(plan: Plan, name: str) -> str:
         words.append(appearance.model if appearance else "no image")
         if node.mirror_of:
             words.append(f"mirror of {node.mirror_of}")
+        if node.outline_of:
+            words.append(f"outline of {node.outline_of}")
     elif isinstance(node, Connecting):
         words.append(node.scheme)
         if isinstance(node, Pairs):

@@ -21,8 +21,7 @@ from modelgraph.io.vtk import read_vtk, vtk_bytes
 
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".vtk")
 MAX_BYTES = 500_000_000
-_SPACE = "SPACE=RAS"  # 3D Slicer's mark. Without it, Slicer takes a mesh to be LPS.
-_HEAD = 512  # the bytes in which it may stand
+_HEAD = 512  # the bytes in which 3D Slicer's mark may stand. Without one, Slicer takes a mesh to be LPS.
 
 Mesh = tuple[Array, Sequence[Sequence[int]] | Array]
 
@@ -57,10 +56,15 @@ def _space(data: bytes) -> str | None:
     return stated[1].decode() if (stated := re.search(rb"SPACE=(RAS|LPS)", data[:_HEAD])) else None
 
 
-def write_mesh(path: Path, points: Array, faces: Array | None, ras: bool = True) -> None:
-    """In the format that the name gives. 2D points lie at z = 0. Without `ras`, the file does not say its space."""
-    suffix, title = _suffix(path), _SPACE if ras else "modelgraph"
+def write_mesh(path: Path, points: Array, faces: Array | None, space: str | None = "RAS") -> None:
+    """In the format that the name gives. 2D points lie at z = 0.
+
+    RAS points are stored in the `space` that the file states. With none, they are stored as they are.
+    """
+    suffix, title = _suffix(path), f"SPACE={space}" if space else "modelgraph"
     points = np.pad(np.asarray(points, float), ((0, 0), (0, 3 - points.shape[1])))
+    if space == "LPS":
+        points[:, :2] *= -1
     faces = np.zeros((0, 3), int) if faces is None else np.asarray(faces)
     if suffix == ".stl" and not len(faces):
         raise InputError(f"{path}: STL holds triangles alone, and these points have none. Write PLY.")

@@ -10,10 +10,11 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.image import reflection, transformed
+from modelgraph.io.image_files import is_image
 from modelgraph.io.landmarks import read_landmarks
-from modelgraph.io.meshes import MESH_SUFFIXES
+from modelgraph.io.meshes import MESH_SUFFIXES, read_mesh, stated_space
 
-CLOUD_SUFFIXES = (*MESH_SUFFIXES, ".csv", ".tsv", ".txt", ".xyz", ".npy")
+CLOUD_SUFFIXES = (*MESH_SUFFIXES, ".csv", ".tsv", ".xyz", ".npy")  # that are taken from a folder
 MOST_POINTS = 20_000  # that are kept of a scan. More tell no more of a surface with a few thousand vertices.
 FEWEST_POINTS = 10
 FLATNESS = 0.01  # the least extent as a share of the middle one, at which a cloud is taken for a plane
@@ -30,8 +31,10 @@ class PointSet:
     units: str = "mm"
     reoriented: bool = False
     """Whether the fit takes it to be of the other handedness."""
-    in_ras: bool = True
-    """False if its file does not say, so that what is written for it must not say either."""
+    space: str | None = "RAS"
+    """That its file states, though `given` is then RAS. A mesh that is to lie on it must state the same."""
+    name: str = "the surface"
+    """For messages: its file, if it has one."""
 
     @property
     def dimension(self) -> int:
@@ -59,8 +62,14 @@ def point_set_from(given: Any) -> PointSet:
     if not isinstance(given, str | PathLike):
         points, faces = getattr(given, "vertices", given), getattr(given, "faces", None)
         return PointSet(sampled(np.asarray(points, float), faces, "the surface"))
-    marks = read_landmarks(Path(given), 3)
-    return PointSet(sampled(marks.points, marks.faces, given), in_ras=marks.says_space)
+    if (path := Path(given)).suffix.lower() in MESH_SUFFIXES:
+        (points, faces), space = read_mesh(path), stated_space(path)
+    elif is_image(path):
+        raise InputError(f"{path}: is an image, but this source takes a mesh or a point cloud.")
+    else:
+        marks = read_landmarks(path, 3)
+        points, faces, space = marks.points, None, "RAS" if marks.says_space else None
+    return PointSet(sampled(points, faces, path), space=space, name=str(path))
 
 
 def sampled(points: Array, faces: Array | None, name: object) -> Array:
@@ -77,8 +86,7 @@ def sampled(points: Array, faces: Array | None, name: object) -> Array:
     points = points[random.choice(len(points), min(len(points), MOST_POINTS), replace=False)]
     if len(points := points[np.isfinite(points).all(1)]) < FEWEST_POINTS:
         raise InputError(f"{name}: has {len(points)} points, and a surface needs {FEWEST_POINTS} or more.")
-    if (extents := np.linalg.svd(points - points.mean(0), compute_uv=False))[2] <= FLATNESS * extents[
-        1
-    ] + 1e-9 * extents[0]:
-        raise InputError(f"{name}: is flat: its points lie in one plane, so they cannot be a whole surface's.")
+    longest, middle, least = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    if least <= FLATNESS * middle + 1e-9 * longest:
+        raise InputError(f"{name}: is flat: its points lie in one plane, so they cannot be a solid's surface.")
     return points

@@ -11,10 +11,29 @@ from modelgraph.errors import InputError
 from modelgraph.io.image_files import image_from, is_image
 from modelgraph.io.landmarks import read_landmarks
 from modelgraph.io.table import read_table
+from modelgraph.io.text import reading
 
+OUTLINE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".pts",
+    ".roi",
+    ".npy",
+)  # that are taken from a folder, besides masks. A camera is .txt.
 OUTLINE_POINTS = 300
 FEWEST_POINTS = 8
 MOST_DETOUR = 3  # an outline's length over that of its convex hull, beyond which its points are in no order
+
+
+class BehindCamera(InputError):
+    """Only a fit can tell, and only its caller knows the camera's file."""
+
+    def __init__(self, view: str) -> None:
+        self.view = view
+        super().__init__(
+            f'the anatomy is behind the camera of "{view}". Its third row must give a depth above 0: '
+            "check its place, or change the whole matrix's sign."
+        )
 
 
 class Outline(NamedTuple):
@@ -48,6 +67,9 @@ def outline_from(given: Any) -> Outline:
     if isinstance(given, Outline):
         return given
     name = given if isinstance(given, str | PathLike) else "the outline"
+    if name is given and Path(given).suffix.lower() == ".npy":  # which may hold either
+        with reading(Path(given), "NumPy"):
+            given = np.load(given)
     if is_image(Path(given)) if name is given else np.shape(given)[1:] != (2,):
         points = _traced(image_from(given, 2, labels=True).pixels, name)
     else:

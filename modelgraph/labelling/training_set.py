@@ -40,6 +40,8 @@ class TrainingSet:
         """The images come first, as one with no label does no harm. `result` is the record's fit, for its masks."""
         if any(one.mirrored or one.inverted for one in record.orientations.values()):
             raise InputError("its image is mirrored or inverted, unlike the training images.")
+        if not record.paths or record.paths.keys() != record.grids.keys():
+            raise InputError("only fits of images can join the labels. For a surface, fit with --write meshes.")
         case = record.case.replace("/", "_")
         targets = {source: self._place_for(source, case, record, result) for source in record.paths}
         with self.files.locked():
@@ -58,7 +60,7 @@ class TrainingSet:
     def _add_mask(self, source: str, path: Path, result: Result, excluded: Sequence[str]) -> None:
         if excluded:
             raise InputError("a mask cannot say that a structure was excluded.")
-        files = rendered(files_of(self.model, "mask", [source], ["masks"]), result, "mask")
+        files = rendered(files_of(self.model, "mask", {source: "image"}, ["masks"]), result, "mask")
         by_ending = {Path(name).name.removeprefix("mask"): content for name, content in files.items()}
         if not (ending := next((ending for ending in by_ending if path.name.endswith(ending)), None)):
             raise InputError(f"its mask would be {' or '.join(by_ending)}, which {path.name} is not.")

@@ -1,8 +1,10 @@
 """From what a user passes to `fit`, to the observations that the solver takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike, fspath
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,9 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.image import MIN_SIDE, reflection
 from modelgraph.io.image_files import case_name
-from modelgraph.io.meshes import MESH_SUFFIXES
-from modelgraph.io.point_sets import CLOUD_SUFFIXES, PointSet, point_set_from
-from modelgraph.io.views import camera_from
+from modelgraph.io.landmarks import LANDMARK_SUFFIXES
+from modelgraph.io.point_sets import PointSet, point_set_from
+from modelgraph.io.views import BehindCamera, camera_from
 from modelgraph.model.inputs import Row, Spacing, as_image, is_mirrored
 from modelgraph.solve.fit import Observation
 from modelgraph.solve.parts import Parts
@@ -37,11 +39,21 @@ def default_sources(kinds: Mapping[str, str]) -> list[str]:
 
 def input_name(path: Path) -> str:
     """The case's, from its file."""
-    return path.stem if path.suffix.lower() in CLOUD_SUFFIXES else case_name(path)
+    name = path.name.lower()
+    suffix = next((one for one in LANDMARK_SUFFIXES if name.endswith(one) and name != one), "")
+    return path.name[: -len(suffix)] if suffix else case_name(path)
+
+
+def takes_image(parts: Parts, source: str, given: Any) -> bool:
+    """A 3D source of images also takes a mesh. A .vtk file is a volume there."""
+    is_mesh = isinstance(given, str | PathLike) and fspath(given).lower().endswith((".ply", ".stl", ".obj"))
+    if given is None or source not in parts.imaged:
+        return False
+    return parts.sources[source].dimension == 2 or not (is_mesh or isinstance(given, PointSet))
 
 
 def by_source(graph: Graph, kinds: Mapping[str, str], given: Any) -> dict[str, Any]:
-    if given is None:
+    if given is None or (isinstance(given, Mapping) and not given):
         return {}
     if not kinds:
         raise InputError(f'the model "{graph.name}" has shapes alone, with no surface, so it can fit only pins.')
@@ -58,10 +70,9 @@ def by_source(graph: Graph, kinds: Mapping[str, str], given: Any) -> dict[str, A
 def observation_of(
     graph: Graph, parts: Parts, name: str, given: Any, case: str | None, spacing: Spacing | None, row: Row
 ) -> Observation:
-    """`given` is None for a source that has only pins. A 3D source of images also takes a mesh."""
+    """`given` is None for a source that has only pins."""
     source, dimension = graph.sources[name], parts.sources[name].dimension
-    is_mesh = isinstance(given, str | PathLike) and fspath(given).lower().endswith(MESH_SUFFIXES[:3])
-    if given is not None and name in parts.imaged and not (dimension == 3 and (is_mesh or isinstance(given, PointSet))):
+    if takes_image(parts, name, given):
         return as_image(given, source, case, dimension, spacing, row)
     if dimension == 2:
         pixels = as_image(np.zeros((MIN_SIDE,) * 2), source, case, 2, None if source.units == "mm" else spacing, row)
@@ -74,11 +85,21 @@ def observation_of(
 
 
 def cameras_of(graph: Graph, present: Iterable[str], case: str | None, given: Mapping[str, Any]) -> dict[str, Array]:
-    """Of the views that are present. One that is not `given` comes from the graph's pattern."""
     return {view: camera_from(own) for view, own in camera_files(graph, present, case, given).items()}
 
 
+@contextmanager
+def naming_cameras(graph: Graph, case: str | None, given: Mapping[str, Any]) -> Iterator[None]:
+    """Adds its file to a fault that a fit finds in a camera."""
+    try:
+        yield
+    except BehindCamera as error:
+        own = camera_files(graph, [error.view], case, given)[error.view]
+        raise InputError(f"{own}: {error}" if isinstance(own, str) else str(error)) from None
+
+
 def camera_files(graph: Graph, present: Iterable[str], case: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the views that are present, each one's file or matrix. One that is not `given` has the graph's pattern."""
     views, found = {name: source for name, source in graph.sources.items() if source.view_of}, {}
     for name in given.keys() - views.keys():
         raise InputError(f'no source with `view_of` is named "{name}".{suggest(str(name), views)}')
@@ -88,5 +109,6 @@ def camera_files(graph: Graph, present: Iterable[str], case: str | None, given: 
             raise InputError(
                 f"the view \"{name}\" has no camera. Give it as --camera '{name}=PATTERN', or in `cameras`."
             )
-        found[name] = fspath(own).replace("{case}", case or "") if isinstance(own, str | PathLike) else own
+        is_path = isinstance(own, str | PathLike)
+        found[name] = expanduser(own).replace("{case}", case or "") if is_path else own
     return found

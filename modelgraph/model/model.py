@@ -13,7 +13,7 @@ from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.views import outline_from
 from modelgraph.measures.measuring import Measures
-from modelgraph.model.cases import by_source, cameras_of, input_kinds, input_name, observation_of
+from modelgraph.model.cases import by_source, cameras_of, input_kinds, input_name, naming_cameras, observation_of
 from modelgraph.model.files import read_model, write_model
 from modelgraph.model.inputs import Row, Spacing, row_of
 from modelgraph.model.result import Result
@@ -127,9 +127,9 @@ class Model:
             fixed[source, index] = seen[source].to_world(np.array(point, float))
         views = cameras_of(graph, given, case, cameras or {})
         whole = Case(seen, case, fixed, self.leaves(exclude), self._files(maps or {}), views, outlines)
-        with serial_blas():
+        with serial_blas(), naming_cameras(graph, case, cameras or {}):
             result = build_result(self.fitter, best_fit(self.fitter, whole), self.trained, self.measures)
-        return replace(result, case=case, model=self)
+        return replace(result, case=case, model=self, cameras=views, outlines=outlines)
 
     def fit_many(self, images: Any, **options: Any) -> "Results":
         """Fit a folder, a pattern with `{case}`, a sequence of images or `{case: image}`, on every core.

@@ -15,6 +15,7 @@ from modelgraph.model.model import Model
 from modelgraph.model.result import Measure, Orientation, Points, Result, StageResult
 
 DECIMALS = 3  # as in the tables, so that rows made from a stored record are the same
+CLOUD_POINTS = 3000
 
 
 class Grid(NamedTuple):
@@ -33,7 +34,7 @@ class CaseRecord:
     status: Literal["ok", "review", "failed"]
     message: str = ""
     paths: Mapping[str, str] = field(default_factory=dict)
-    """Each source's image file."""
+    """Each source's file."""
     doubt: float = np.inf
     seconds: float = np.nan
     grids: Mapping[str, Grid] = field(default_factory=dict)
@@ -43,6 +44,10 @@ class CaseRecord:
     orientations: Mapping[str, Orientation] = field(default_factory=dict)
     truth: Mapping[str, Array] = field(default_factory=dict)
     """In an evaluation, each source's labels in the user's coordinates; NaN where missing."""
+    clouds: Mapping[str, Array] = field(default_factory=dict)
+    """For each source that was fitted with no image, an even sample of its surface. Pins and views give no point."""
+    cameras: Mapping[str, Array] = field(default_factory=dict)
+    outlines: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, case: str, result: Result, paths: Mapping[str, str], seconds: float = np.nan) -> "CaseRecord":
@@ -51,7 +56,11 @@ class CaseRecord:
             for name, image in result.images.items()
         }
         outcome = (result.sources, result.stages, result.intervals, result.orientations)
-        return cls(case, result.status, result.message, paths, float(result.doubt), seconds, grids, *outcome)
+        clouds = {name: seen.given[:CLOUD_POINTS] for name, seen in result.surfaces.items()}
+        given = clouds, result.cameras, {name: outline.points for name, outline in result.outlines.items()}
+        return cls(
+            case, result.status, result.message, paths, float(result.doubt), seconds, grids, *outcome, {}, *given
+        )
 
     @classmethod
     def failure(cls, case: str, error: BaseException, paths: Mapping[str, str]) -> "CaseRecord":
@@ -89,6 +98,9 @@ class CaseRecord:
                 for name, one in self.orientations.items()
             },
             "truth": _each_plain(self.truth),
+            "clouds": _each_plain(self.clouds),
+            "cameras": {name: camera.tolist() for name, camera in self.cameras.items()},
+            "outlines": {name: _plain(points, 6) for name, points in self.outlines.items()},
         }
 
     @classmethod
@@ -112,6 +124,7 @@ class CaseRecord:
             },
             {name: Orientation(*one) for name, one in values.get("orientations", {}).items()},  # 0.1 stored none
             _each_array(values["truth"]),
+            *(_each_array(values.get(key, {})) for key in ("clouds", "cameras", "outlines")),
         )
 
 

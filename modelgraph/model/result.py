@@ -9,6 +9,7 @@ from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image
 from modelgraph.io.point_sets import PointSet
+from modelgraph.io.views import Outline
 
 if TYPE_CHECKING:
     from modelgraph.model.model import Model
@@ -84,6 +85,10 @@ class Result:
     """By source."""
     surfaces: Mapping[str, PointSet] = field(default_factory=dict)
     """For the sources that were fitted with no image: what each was given, which is no point for pins or views."""
+    cameras: Mapping[str, Array] = field(default_factory=dict)
+    """By view."""
+    outlines: Mapping[str, Outline] = field(default_factory=dict)
+    """By node, as they were given."""
     case: str | None = None
     model: "Model | None" = None
 

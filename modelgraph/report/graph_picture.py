@@ -30,6 +30,7 @@ LINES: dict[str, dict[str, Any]] = {
 }
 FILLS = {"prior": "#dbeafe", "drive": "#ffedd5"}
 ROLE_FILLS = {"free": "#bbf7d0", "driven": "#fed7aa", "held": "#e5e7eb", "predicted": "#e9d5ff", "optimised": "#cbd5e1"}
+ROLE_FILLS["given"] = ROLE_FILLS["held"]
 LEGEND = {"prior": "prior: adds an energy", "drive": "drive: generates", "child": "also supervises"}
 
 

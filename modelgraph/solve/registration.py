@@ -11,7 +11,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.point_sets import PointSet
-from modelgraph.io.views import Outline
+from modelgraph.io.views import BehindCamera, Outline
 from modelgraph.kernels.pose import POSE
 from modelgraph.shape.pose import SCALE, compose, place, procrustes, radius, relative, translation
 from modelgraph.shape.silhouettes import planes_through
@@ -117,7 +117,7 @@ def _starts(fitter: Fitter, fit: Fit, source: str) -> Iterator[tuple[Array, Arra
             return
     search, directions, sizes = _search(parts, source)
     if len(seen.given):
-        _check_size(seen.points, search.surface.points)
+        _check_size(seen, search.surface.points)
         kind, ranked = "surface", search.on_points(seen.points)
     else:
         kind, ranked = "views", search.within_planes(*map(np.concatenate, zip(*planes, strict=True)))
@@ -178,18 +178,16 @@ def _support_planes(fitter: Fitter, fit: Fit, source: str) -> list[tuple[Array, 
         normals, offsets = map(np.concatenate, zip(*planes, strict=True))
         centre = np.append(np.linalg.lstsq(normals, offsets)[0], 1)
         if behind := [view for view in found if fit.case.cameras[view][2] @ to_user @ centre <= 0]:
-            raise InputError(
-                f'the anatomy is behind the camera of "{behind[0]}". Its third row must give a depth above 0: '
-                "check its place, or change the whole matrix's sign."
-            )
+            raise BehindCamera(behind[0])
     return planes
 
 
-def _check_size(cloud: Array, mean: Array) -> None:
+def _check_size(seen: PointSet, mean: Array) -> None:
+    cloud = seen.points
     size = float(np.median(np.linalg.norm(cloud - np.median(cloud, 0), axis=1))) / radius(mean)
     if not LEAST_SIZE < size < MOST_SIZE:
         unit = min(UNITS, key=lambda unit: abs(math.log(size / UNITS[unit] + 1e-300)))
-        raise InputError(f"the surface is {size:.2g} times the model's size, as if it were in {unit}. Scale it to mm.")
+        raise InputError(f"{seen.name}: is {size:.2g} times the model's size, as if it were in {unit}. Scale it to mm.")
 
 
 @lru_cache(16)

@@ -7,52 +7,77 @@ from pathlib import Path
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
 from modelgraph.io.folder import STATE
-from modelgraph.io.image_files import IMAGE_SUFFIXES, case_name, is_image
+from modelgraph.io.image_files import IMAGE_SUFFIXES, is_image
 from modelgraph.io.pictures import PICTURE_SUFFIXES
+from modelgraph.io.point_sets import CLOUD_SUFFIXES
+from modelgraph.io.views import OUTLINE_SUFFIXES
 from modelgraph.io.volumes import VOLUME_SUFFIXES
 from modelgraph.model import Model
+from modelgraph.model.cases import default_sources, input_name
 
 Found = dict[str, dict[str, str]]
 """Each case's paths as the user gave them, by source."""
 
-_DRAWN = ("masks", "overlays", "plots")  # the output folders that hold images
+_WRITTEN = ("masks", "overlays", "plots", "meshes", "pts", "landmarks.csv", "cases.csv", "sums.csv", "pins.csv")
+"""What a run writes that could be taken for an input."""
+_SUFFIXES = {
+    "images": IMAGE_SUFFIXES,
+    "volumes": VOLUME_SUFFIXES,
+    "meshes or point clouds": CLOUD_SUFFIXES,
+    "outlines or masks": OUTLINE_SUFFIXES + IMAGE_SUFFIXES,
+}
 
 
 def find_images(model: Model, images: Sequence[str], by_source: Mapping[str, str], output: Path) -> Found:
-    sources = model.parts.imaged
-    if not sources:
-        raise InputError(f'the model "{model.graph.name}" has shapes alone, so it cannot fit an image.')
+    """Or surfaces, or outlines, as each source takes."""
+    if not (sources := default_sources(model.inputs)):
+        raise InputError(
+            f'the model "{model.graph.name}" has shapes alone, with no surface. It can fit only --pin FILE.'
+        )
     refuse(
-        f'--source {name}: no source with images is named "{name}".{suggest(name, sources)}'
+        f'--source {name}: no source that can be fitted is named "{name}".{suggest(name, model.inputs)}'
         for name in by_source
-        if name not in sources
+        if name not in model.inputs
     )
     if images and len(sources) > 1:
-        examples = " ".join(f"--source '{name}={name}/{{case}}.png'" for name in sources)
-        raise InputError(f"the model has several sources, so say which images are which: {examples}")
+        kind, suffix = ("images", "png") if model.parts.imaged else ("surfaces", "ply")
+        examples = " ".join(f"--source '{name}={name}/{{case}}.{suffix}'" for name in sources)
+        raise InputError(f"the model has several sources, so say which {kind} are which: {examples}")
     given = [*((sources[0], item) for item in images), *by_source.items()]
     if not given:
-        raise InputError("there is nothing to fit. Give images, folders or --source NAME=PATTERN.")
+        raise InputError("there is nothing to fit. Give files, folders, --source NAME=PATTERN or --pin FILE.")
     if not any("{case}" in item or os.path.exists(item) for _, item in given):
         raise InputError(*(f"{item}: there is no such file or folder." for _, item in given))
 
     found: Found = {}
     faults = []
     for source in dict.fromkeys(source for source, _ in given):
-        items, dimension = [item for name, item in given if name == source], model.parts.sources[source].dimension
-        for case, path in _told_apart([pair for item in items for pair in cases_in(item, dimension, output)]):
+        items, wanted = [item for name, item in given if name == source], _wanted(model, source)
+        for case, path in _told_apart([pair for item in items for pair in cases_in(item, wanted, output)]):
             if not _same_file(other := found.setdefault(case, {}).setdefault(source, str(path)), path):
                 faults.append(
                     f'{other} and {path} would both be case "{case}". Rename one, or choose one by a pattern with '
                     "{case}."
                 )
-            if {"", ".", ".."} & set(case.replace(os.sep, "/").split("/")):
+            if not is_case_name(case):
                 faults.append(f'{path}: "{case}" cannot be the name of a case. Rename the file.')
     refuse(faults if found else ["only folders of results match."])
     if not images and all(os.path.isfile(item) for item in by_source.values()):
         # One file for each source is one case, whatever the files are called.
         return {next(iter(found)): {source: path for paths in found.values() for source, path in paths.items()}}
     return dict(sorted(found.items()))
+
+
+def is_case_name(case: str) -> bool:
+    """Whether its files would lie inside the output folder."""
+    return not {"", ".", ".."} & set(case.replace(os.sep, "/").split("/"))
+
+
+def _wanted(model: Model, source: str) -> str:
+    """A key of `_SUFFIXES`."""
+    if model.inputs[source] == "image":
+        return "images" if model.parts.sources[source].dimension == 2 else "volumes"
+    return "meshes or point clouds" if model.inputs[source] == "surface" else "outlines or masks"
 
 
 def _told_apart(cases: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
@@ -64,7 +89,7 @@ def _told_apart(cases: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
         return cases
     places = [Path(os.path.abspath(path)) for _, path in cases]
     top = os.path.commonpath([place.parent for place in places])
-    names = ((place.parent.relative_to(top) / "_").as_posix()[:-1] + case_name(place) for place in places)
+    names = ((place.parent.relative_to(top) / "_").as_posix()[:-1] + input_name(place) for place in places)
     return [(name, path) for name, (_, path) in zip(names, cases, strict=True)]
 
 
@@ -72,20 +97,20 @@ def _same_file(first: str | Path, second: Path) -> bool:
     return str(first) == str(second) or os.path.realpath(first) == os.path.realpath(second)
 
 
-def cases_in(item: str, dimension: int, output: Path) -> Iterable[tuple[str, Path]]:
+def cases_in(item: str, wanted: str, output: Path) -> Iterable[tuple[str, Path]]:
     path = Path(item)
     if "{case}" in item:
         if not (matches := find_cases(os.path.expanduser(item))):
             raise InputError(f"{item}: no file matches this pattern.")
         return [(case, match) for case, match in matches.items() if not os.path.isdir(match / STATE)]
     if not path.is_dir():
-        return [(case_name(path), path)]
-    if not (inside := list(_walk(path, "", dimension, os.path.realpath(output), ()))):
-        raise InputError(f"{item}: holds no {'images' if dimension == 2 else 'volumes'}.")
+        return [(input_name(path), path)]
+    if not (inside := list(_walk(path, "", wanted, os.path.realpath(output), ()))):
+        raise InputError(f"{item}: holds no {wanted}.")
     return inside
 
 
-def _walk(folder: Path, prefix: str, dimension: int, output: str, above: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
+def _walk(folder: Path, prefix: str, wanted: str, output: str, above: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
     """Follows links, but not round a loop. Hidden files and what any run has drawn are not inputs."""
     if (real := os.path.realpath(folder)) in above:
         return
@@ -96,15 +121,13 @@ def _walk(folder: Path, prefix: str, dimension: int, output: str, above: tuple[s
             raise InputError(f"{folder}: cannot be read: {error.strerror}.") from error
         yield prefix.rstrip("/"), folder  # as a case that fails, so that its images are not missed unnoticed
         return
-    skipped = _DRAWN if STATE in names or real == output else ()
+    skipped = _WRITTEN if STATE in names or real == output else ()
     is_series = False
     for path in (folder / name for name in names if not name.startswith(".") and name not in skipped):
         if os.path.isdir(path):
-            yield from _walk(path, f"{prefix}{path.name}/", dimension, output, (*above, real))
-        elif path.name.lower().endswith(IMAGE_SUFFIXES if dimension == 2 else VOLUME_SUFFIXES) or (
-            dimension == 2 and is_image(path)
-        ):
-            yield prefix + case_name(path), path
-        elif dimension == 3 and not is_series and path.suffix.lower() not in PICTURE_SUFFIXES and is_image(path):
+            yield from _walk(path, f"{prefix}{path.name}/", wanted, output, (*above, real))
+        elif path.name.lower().endswith(_SUFFIXES[wanted]) or (wanted == "images" and is_image(path)):
+            yield prefix + input_name(path), path
+        elif wanted == "volumes" and not is_series and path.suffix.lower() not in PICTURE_SUFFIXES and is_image(path):
             is_series = True
             yield prefix.rstrip("/") or Path(os.path.abspath(folder)).name, folder

@@ -16,7 +16,7 @@ from modelgraph.model import load_model
 from modelgraph.model.inputs import Spacing, covariates_of
 from modelgraph.parallel.processes import in_processes
 from modelgraph.progress import track
-from modelgraph.study.finding import Found, find_images
+from modelgraph.study.finding import Found, find_images, is_case_name
 from modelgraph.study.formats import checked_kinds
 from modelgraph.study.identity import Identity, settings_in
 from modelgraph.study.ledger import Ledger
@@ -48,6 +48,7 @@ def fit_study(
     exclude: Mapping[str, Iterable[str]] | None = None,
     spacing: Spacing | None = None,
     covariates: Location | None = None,
+    cameras: Mapping[str, Location] | None = None,
     settings: Iterable[str] = (),
     write: Iterable[str] = (),
     overwrite: bool = False,
@@ -59,18 +60,24 @@ def fit_study(
 
     `pins` and `exclude` hold what `Model.fit` takes, by case. A pin may also be named (source, node, landmark), as
     in landmarks.csv. `covariates` is a table with the column that a source's `spacing` names.
+    `cameras` has a file or a pattern for each view. With no `images`, the cases are those of `pins`.
     `note` is shown at the top of the report.
     """
     identity, output = Identity(load_model(model_file), Path(model_file), list(settings)), Path(output)
     model = identity.model
-    kinds = checked_kinds(model, write.split(",") if isinstance(write, str) else write)
-    if isinstance(images, Mapping):
+    if pins and not images:
+        found: Found = {case: {} for case in sorted(pins)}
+        refuse(f'--pin: "{case}" cannot be the name of a case.' for case in found if not is_case_name(case))
+    elif isinstance(images, Mapping):
         found = find_images(model, [], {name: os.fspath(item) for name, item in images.items()}, output)
     else:
         items = [images] if isinstance(images, str | PathLike) else images
         found = find_images(model, [os.fspath(item) for item in items], {}, output)
+    kinds = checked_kinds(model, write.split(",") if isinstance(write, str) else write, found.values())
     table, chosen = covariates_of(model.graph, covariates) if covariates else None, chosen_cases(found, cases)
-    tasks = tasks_for(model, chosen, pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}), table)
+    tasks = tasks_for(
+        model, chosen, pins or {}, exclude or {}, spacing, sorted(kinds - {"report"}), table, cameras or {}
+    )
     options = {"--pin": pins, "--exclude": exclude, "--covariates": covariates}
     given = [option for option, value in options.items() if value is not None]
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -73,8 +73,10 @@ class Ledger:
     def _entry(self, text: str) -> Entry:
         fields, *rest = json.loads(text)
         task = Task(*fields)
-        paths = {source: os.path.normpath(os.path.join(self.home, path)) for source, path in task.paths.items()}
-        return Entry(task._replace(paths=paths), *rest)
+        return Entry(task._replace(paths=self._located(task.paths), cameras=self._located(task.cameras)), *rest)
+
+    def _located(self, paths: Mapping[str, str]) -> dict[str, str]:
+        return {source: os.path.normpath(os.path.join(self.home, path)) for source, path in paths.items()}
 
     def _cell(self, column: str, case: str) -> Any:
         row = self.database.execute(f"SELECT {column} FROM cases WHERE name = ?", [key_of(case)]).fetchone()
@@ -85,7 +87,8 @@ class Ledger:
         relative = {
             s: os.path.relpath(task.paths[s], self.home) for s, path in task.given.items() if not os.path.isabs(path)
         }
-        task = task._replace(paths={**task.paths, **relative})
+        cameras = {view: os.path.relpath(path, self.home) for view, path in task.cameras.items() if view in relative}
+        task = task._replace(paths={**task.paths, **relative}, cameras={**task.cameras, **cameras})
         entry = json.dumps(Entry(task, done.status, done.stamp, done.content, list(files)))
         row = [key_of(done.task.case), entry, done.rows[CASES], done.rows[LANDMARKS], done.record]
         self.database.execute("REPLACE INTO cases VALUES (?, ?, ?, ?, ?)", row)

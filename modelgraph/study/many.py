@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from modelgraph.errors import InputError, suggest
-from modelgraph.io.image_files import case_name
 from modelgraph.model import Model, Result
+from modelgraph.model.cases import input_name
 from modelgraph.model.inputs import covariates_of
 from modelgraph.parallel.threads import thread_map
 from modelgraph.study.finding import find_images
@@ -72,7 +72,7 @@ def _named(model: Model, images: Any) -> list[tuple[str, Any]]:
         return [(str(case), image) for case, image in images.items()]
     images = list(images)
     paths = [Path(one) if isinstance(one, str | PathLike) else None for one in images]
-    names = [case_name(path) if path else str(place) for place, path in enumerate(paths)]
+    names = [input_name(path) if path else str(place) for place, path in enumerate(paths)]
     counts = Counter(names)
     names = [path.as_posix() if path and counts[name] > 1 else name for name, path in zip(names, paths, strict=True)]
     return list(zip(names, images, strict=True))

@@ -92,7 +92,8 @@ class Results:
     def _same_images(self, task: Task, entry: Entry) -> bool:
         if (stamp := self.job.stamp(task)) != entry.stamp and self.job.content(task) != entry.content:
             return False
-        if (moved := entry.task._replace(paths=task.paths, given=task.given)) != entry.task or stamp != entry.stamp:
+        moved = entry.task._replace(paths=task.paths, given=task.given, cameras=task.cameras)
+        if moved != entry.task or stamp != entry.stamp:
             self.restate(entry, moved, stamp)
         return True
 

@@ -14,6 +14,7 @@ from modelgraph.io.folder import CASES, LANDMARKS
 from modelgraph.io.spreadsheet import csv_bytes
 from modelgraph.measures.sums import Addend, sum_rows, summed_names
 from modelgraph.model import Model
+from modelgraph.model.cases import default_sources
 from modelgraph.model.measured import measure_cells
 from modelgraph.model.record import CaseRecord
 from modelgraph.model.result import Orientation
@@ -29,6 +30,7 @@ class Tables:
         self.labels = {name: landmark_labels(model, name) for name in sources}
         self.model, self.measures = model, model.measures
         self.imaged = {name: source.dimension for name, source in sources.items() if source.start}
+        self.others = {name: kind for name, kind in model.inputs.items() if kind != "image"}
 
     def headers(self) -> dict[str, bytes]:
         covariances = (f"cov_{self.axes[i]}{self.axes[j]}" for i, j in self.pairs)
@@ -37,6 +39,7 @@ class Tables:
         for source, dimension in self.imaged.items():
             columns = ["image", *(f"spacing_{axis}" for axis in "xyz"[:dimension]), "spacing_from"]
             cases += [f"{source}_{column}" for column in columns] if len(self.imaged) > 1 else columns
+        cases += [f"{source}_{kind}" if len(self.model.inputs) > 1 else kind for source, kind in self.others.items()]
         landmarks, cases = [*landmarks, "status", "checked"], [*cases, *orientation_cells(self.model, {}), "checked"]
         for column, count in Counter(cases).items():
             if count > 1:
@@ -68,17 +71,17 @@ class Tables:
             grid = record.grids.get(source)
             spacing = [*grid.spacing, grid.spacing_from] if grid and grid.spacing_from else [None] * (dimension + 1)
             row += [record.paths.get(source), *spacing]
-        return [*row, *orientation_cells(self.model, record.orientations).values()]
+        return [*row, *map(record.paths.get, self.others), *orientation_cells(self.model, record.orientations).values()]
 
 
 def orientation_cells(model: Model, orientations: Mapping[str, Orientation]) -> dict[str, float]:
     """By column. The source's name comes first if there are several, or if a measure has the bare name."""
-    cells = {}
-    for source in model.parts.imaged:
+    cells, first = {}, default_sources(model.inputs)
+    for source in (name for name, kind in model.inputs.items() if kind != "outline"):
         one = orientations.get(source)
         values = (round(one.rotation, 1), int(one.mirrored), int(one.inverted)) if one else (np.nan,) * 3
         for name, value in zip(Orientation._fields, values, strict=True):
-            bare = len(model.parts.imaged) == 1 and name not in model.measures.names
+            bare = first == [source] and name not in model.measures.names
             cells[name if bare else f"{source}_{name}"] = value
     return cells
 

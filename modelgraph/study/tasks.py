@@ -10,8 +10,10 @@ import numpy as np
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.covariates import Covariates
 from modelgraph.model import Model
+from modelgraph.model.cases import camera_files
 from modelgraph.model.inputs import Spacing, own_spacing
 from modelgraph.study.finding import Found
+from modelgraph.study.formats import with_images
 from modelgraph.study.work import Task
 
 Pins = Mapping[str, Mapping[Any, Sequence[float]]]
@@ -21,7 +23,7 @@ def chosen_cases(found: Found, cases: Iterable[str] | None) -> Found:
     if cases is None:
         return found
     chosen = {case: found.get(case, {}) for case in sorted(map(str, cases))}
-    if not any(chosen.values()):
+    if not chosen.keys() & found.keys():
         raise InputError(
             f'--cases: none of its {len(chosen)} names has an image. Those are like "{next(iter(found))}".'
         )
@@ -36,27 +38,33 @@ def tasks_for(
     spacing: Spacing | None,
     kinds: list[str],
     covariates: Covariates | None,
+    cameras: Mapping[str, Any],
 ) -> list[Task]:
     """A fault in a pin or an exclusion is refused here, where it cannot yet replace a case's good result."""
     sizes = None if spacing is None else np.ravel(spacing).astype(float).tolist()
-    for dimension in {model.parts.sources[source].dimension for paths in found.values() for source in paths}:
+    imaged = {source for paths in found.values() for source in with_images(model, paths)}
+    if sizes is not None and any(found.values()) and not imaged:
+        raise InputError("--spacing: is for images. A surface is in the model's units, and an outline in pixels.")
+    for dimension in {model.parts.sources[source].dimension for source in imaged}:
         if sizes is not None and (len(sizes) not in (1, dimension) or not all(0 < size < np.inf for size in sizes)):
             raise InputError(f"--spacing: give one number above 0, or {dimension} of them, not {sizes}.")
     columns = {source.spacing: source for source in model.graph.sources.values() if isinstance(source.spacing, str)}
-    tasks, faults = [], []
+    tasks, faults, pins_alone = [], [], not any(found.values())
     for case, paths in found.items():
+        views = {view: os.path.abspath(path) for view, path in camera_files(model.graph, paths, case, cameras).items()}
         try:
-            present = list(paths or model.parts.imaged)
-            fixed = sorted(_pin(model, key, point, present) for key, point in pins.get(case, {}).items())
+            # A listed case whose input is missing must fail, and not pass as a fit to its pins.
+            own_pins = pins.get(case, {}) if paths or pins_alone else {}
+            fixed = sorted(_pin(model, key, point, list(paths)) for key, point in own_pins.items())
             located = {source: os.path.abspath(path) for source, path in paths.items()}
             hidden, row = sorted(model.leaves(exclude.get(case, ()))), covariates.row(case) if covariates else {}
             own = {column: own_spacing(source, row) for column, source in columns.items()}
             spacings = {column: size or "" for column, size in own.items()} if any(own.values()) else {}
-            tasks.append(Task(case, located, sizes, fixed, hidden, kinds, paths, covariates=spacings))
+            tasks.append(Task(case, located, sizes, fixed, hidden, kinds, paths, covariates=spacings, cameras=views))
         except InputError as error:
             faults.append(f'case "{case}": {error}')
     refuse(faults)
-    if columns and sizes is None and (lacking := [task.case for task in tasks if not task.covariates]):
+    if columns and imaged and sizes is None and (lacking := [task.case for task in tasks if not task.covariates]):
         where = f"in {covariates.table.path}" if covariates else "without --covariates"
         logging.getLogger(__name__).warning(
             f'{len(lacking)} of {len(tasks)} cases, such as "{lacking[0]}", have no "{next(iter(columns))}" {where}. '

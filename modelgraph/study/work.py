@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 import zlib
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from modelgraph.errors import InputError
-from modelgraph.model import Model
+from modelgraph.io.image import Image
+from modelgraph.model import Model, Result
 from modelgraph.model.record import CaseRecord
 from modelgraph.study.formats import files_of, rendered
 from modelgraph.study.tables import Tables
@@ -25,7 +27,7 @@ class Task(NamedTuple):
 
     case: str
     paths: Mapping[str, str]
-    """Each source's image, as an absolute path."""
+    """Each source's image, surface or outline, as an absolute path."""
     spacing: list[float] | None
     pins: list[Any]
     """[source, landmark, point] for each."""
@@ -37,6 +39,8 @@ class Task(NamedTuple):
     """A reviewer's verdict: "accepted" or "rejected"."""
     covariates: Mapping[str, Any] = {}
     """Only those that a fit reads, so that no diagnosis is stored."""
+    cameras: Mapping[str, str] = {}
+    """Each view's, as an absolute path."""
 
     @property
     def conditions(self) -> tuple[Any, ...]:
@@ -96,24 +100,30 @@ class Job:
         files += [
             Path(pattern.replace("{case}", task.case)) for pattern in sorted(set(self.model.file_patterns.values()))
         ]
+        files += [Path(task.cameras[view]) for view in sorted(task.cameras)]
         return [path for path in files if path.is_file()]
+
+    def result(self, task: Task, images: Mapping[str, Image] = {}) -> Result:
+        """`images` are those of its files that have been read already."""
+        if not task.paths and not task.pins:
+            raise InputError("it is in the list of cases, but has no image.")
+        pins: Mapping[Any, Sequence[float]] = {(source, landmark): point for source, landmark, point in task.pins}
+        return self.model.fit(
+            {**task.paths, **images},
+            case=task.case,
+            spacing=task.spacing,
+            pins=pins,
+            exclude=task.exclude,
+            covariates=task.covariates,
+            cameras=task.cameras,
+        )
 
     def fit(self, task: Task) -> Done:
         # Taken first: an image that changes during its fit then counts as changed.
         stamp, content = self.stamp(task), self.content(task)
         try:
-            if not task.paths:
-                raise InputError("it is in the list of cases, but has no image.")
             started = time.perf_counter()
-            pins: Mapping[Any, Sequence[float]] = {(source, landmark): point for source, landmark, point in task.pins}
-            result = self.model.fit(
-                task.paths,
-                case=task.case,
-                spacing=task.spacing,
-                pins=pins,
-                exclude=task.exclude,
-                covariates=task.covariates,
-            )
+            result = self.result(task)
             record = CaseRecord.of(task.case, result, task.paths, time.perf_counter() - started)
             files = rendered(files_of(self.model, task.case, task.paths, task.kinds), result, task.case)
             return self.done(task, record, stamp, content, files)
@@ -127,6 +137,8 @@ class Job:
         shown, message = {**task.paths, **task.given}, record.message
         for source, path in task.paths.items():
             message = message.replace(path, shown[source])
+        for path in task.cameras.values():
+            message = message.replace(path, os.path.join(*Path(path).parts[-2:]))
         record = replace(record, paths=shown, message=message)
         packed = zlib.compress(json.dumps(record.as_mapping(), separators=(",", ":")).encode(), 1)
         rows = self.tables.rows(record, task.checked)

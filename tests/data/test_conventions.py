@@ -86,7 +86,7 @@ def test_a_mesh_that_does_not_say_its_space_is_held_against_its_landmarks(tmp_pa
     sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
     for case in range(5):
         lps = sphere * random.normal([30, 20, 10], 1) + [8, 5, 0]
-        write_mesh(tmp_path / f"{case}.ply", lps, ConvexHull(sphere).simplices, ras=False)
+        write_mesh(tmp_path / f"{case}.ply", lps, ConvexHull(sphere).simplices, space=None)
         markup = {"coordinateSystem": "LPS", "controlPoints": [{"position": list(point)} for point in lps[:6]]}
         (tmp_path / f"{case}.mrk.json").write_text(json.dumps({"markups": [markup]}))
 

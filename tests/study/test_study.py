@@ -335,7 +335,7 @@ def test_volumes_and_dicom_series_are_found_in_folders(tmp_path, out):
     for name in ("p1/series/1", "p1/series/2", "p2.nii.gz", "p3/scan.mhd", "p3/scan.raw", "p3/preview.png"):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(bytes(128) + b"DICM" * ("series" in name))
-    found = dict(cases_in(str(tmp_path), 3, out))
+    found = dict(cases_in(str(tmp_path), "volumes", out))
     assert found == {
         "p1/series": tmp_path / "p1/series",
         "p2": tmp_path / "p2.nii.gz",

@@ -43,7 +43,7 @@ def command(
         )
     fits, rows = correspond(surfaces, turns, points), []
     for name, surface, fit in zip(files, surfaces, fits, strict=True):
-        write_mesh(output / name, fit.points, fit.cells, bool(stated_space(files[name])))
+        write_mesh(output / name, fit.points, fit.cells, stated_space(files[name]))
         misses = fit.nearest(surface.samples(4 * points)[0]).distances
         rows.append([name, f"{misses.mean():.3g}", f"{misses.max():.3g}"])
     print_table(["mesh", "mean distance", "greatest"], rows)

@@ -13,10 +13,14 @@ def command(
     model_file: ModelFile,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
     images: Annotated[
-        list[str] | None, Argument(metavar="IMAGE_OR_DIR", help="Files, folders, or patterns with {case}.")
+        list[str] | None,
+        Argument(metavar="INPUT", help="Images, meshes or point clouds: files, folders, or patterns with {case}."),
     ] = None,
     sources: Annotated[
-        list[str] | None, Option("--source", metavar="NAME=PATTERN", help="One source's images. Repeatable.")
+        list[str] | None, Option("--source", metavar="NAME=PATTERN", help="One source's inputs. Repeatable.")
+    ] = None,
+    cameras: Annotated[
+        list[str] | None, Option("--camera", metavar="NAME=PATTERN", help="One view's 3×4 matrices. Repeatable.")
     ] = None,
     cases: Cases = None,
     pins: Annotated[Path | None, Option("--pin", metavar="FILE", help="Rows of case,landmark,x,y to hold.")] = None,
@@ -35,10 +39,11 @@ def command(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find the landmarks in images. The same command resumes."""
+    """Find the landmarks in images, surfaces or outlines, or from pins alone. The same command resumes."""
     if images and sources:
         raise InputError("give the images either as arguments or by --source, not both ways.")
-    given, sizes = _by_source(sources) if sources else images or [], None if spacing is None else _sizes(spacing)
+    given, views = _by_source("--source", sources) if sources else images or [], _by_source("--camera", cameras or [])
+    sizes = None if spacing is None else _sizes(spacing)
     from modelgraph.io.cases import read_case_list, read_exclusions
     from modelgraph.io.pins import read_pins
     from modelgraph.study import fit_study
@@ -52,6 +57,7 @@ def command(
         exclude=read_exclusions(exclude) if exclude else None,
         spacing=sizes,
         covariates=covariates,
+        cameras=views,
         settings=settings or (),
         write=",".join(write or ()),
         overwrite=overwrite,
@@ -66,12 +72,12 @@ def command(
     raise Exit(int(bool(tally.failures)))
 
 
-def _by_source(sources: list[str]) -> dict[str, str]:
+def _by_source(option: str, sources: list[str]) -> dict[str, str]:
     patterns: dict[str, str] = {}
     for source in sources:
         name, _, pattern = source.partition("=")
         if not name or not pattern or name in patterns:
-            raise InputError(f"--source {source}: write it as NAME=PATTERN, once for each source.")
+            raise InputError(f"{option} {source}: write it as NAME=PATTERN, once for each source.")
         patterns[name] = pattern
     return patterns
 
