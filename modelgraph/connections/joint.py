@@ -64,19 +64,14 @@ def train(members: Sequence[Member], samples: Samples, settings: Connecting) -> 
     # Few cases show chance links, mostly in the weak modes. Those tie only members that are in one place.
     linked = axes.T * (variances**2 / (variances + LINK_SHRINKAGE / len(features) * variances.sum())) @ axes
     local = sample - linked + POSE_INFLATION / len(features) * sample * np.outer(poses, poses)
-    residual = np.concatenate([_residual(s, features[:, owners == i], samples.folds) for i, s in enumerate(shapes)])
+    kernels = [shape.residual_covariance(radius(shape.mean))[np.ix_(shape.free, shape.free)] for shape in shapes]
+    residual = np.concatenate([_residual(k, features[:, owners == i], samples.folds) for i, k in enumerate(kernels)])
     covariance = linked + local * _closeness(members, shapes)[np.ix_(owners, owners)] + np.diag(residual)
-    for first, second in _twins(members):
-        ours, theirs = (np.flatnonzero((owners == own) & ~poses) for own in (first, second))
-        differences = np.where(poses[owners == first], 0, 1) * (
-            features[:, owners == first] - features[:, owners == second]
-        )
-        apart = _residual(shapes[first], differences, samples.folds)[~poses[owners == first]]
-        shared = ((residual[ours] + residual[theirs] - apart) / 2).clip(
-            0, MOST_SHARED * np.minimum(residual[ours], residual[theirs])
-        )
-        covariance[ours, theirs] += shared
-        covariance[theirs, ours] += shared
+    for twins in _twins(members):  # they share as much of their residual as their difference lacks
+        ours, theirs = (np.flatnonzero(owners == own) for own in twins)
+        apart = _residual(kernels[twins[0]], (features[:, ours] - features[:, theirs]) * ~poses[ours], samples.folds)
+        most = MOST_SHARED * np.minimum(residual[ours], residual[theirs]) * ~poses[ours]
+        covariance[[ours, theirs], [theirs, ours]] += ((residual[ours] + residual[theirs] - apart) / 2).clip(0, most)
     covariance = tightened(covariance, deviations, members, shapes)
     return replace(joint, gaussians=[Gaussian.from_covariance(features.mean(0), covariance, scales, settings.modes)])
 
@@ -100,8 +95,7 @@ def _closeness(members: Sequence[Member], shapes: Sequence[ShapeModel]) -> Array
     return closeness[np.ix_(places, places)]
 
 
-def _residual(shape: ShapeModel, features: Array, folds: Array) -> Array:
+def _residual(kernel: Array, features: Array, folds: Array) -> Array:
     """The variances of a member's smooth residual, as large as held-out cases show it to be."""
-    smooth = shape.residual_covariance(radius(shape.mean))[np.ix_(shape.free, shape.free)]
-    white = solve_triangular(np.linalg.cholesky(smooth), features.T, lower=True).T
-    return np.diag(smooth) * residual_variance(white, folds)
+    white = solve_triangular(np.linalg.cholesky(kernel), features.T, lower=True).T
+    return np.diag(kernel) * residual_variance(white, folds)

@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array
 from modelgraph.data.coordinates import in_world, without_stand_ins
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.landmarks import Landmarks, read_landmarks
+from modelgraph.io.point_sets import PointSet
 from modelgraph.io.table import heading
 from modelgraph.model import Model
 from modelgraph.model.inputs import is_mirrored
-from modelgraph.shape.completion import completed
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.shapespace.space import Piece, Space
+from modelgraph.solve.fit import Case
+from modelgraph.solve.hypotheses import best_fit
+from modelgraph.solve.registration import user_points
 from modelgraph.spec import Source
 
 
 def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
-    """The file's shape, in its own coordinates, with what it lacks at its most probable place."""
+    """The file's shape, in its own coordinates, with what it lacks fitted as for pins."""
     if len(space.pieces) > 1:
         raise InputError(f'"{space.name}" spans several sources, but --complete reads the landmarks of one.')
     ((name, piece),) = space.pieces.items()
@@ -41,8 +44,11 @@ def completed_file(model: Model, space: Space, file: Path) -> dict[str, Array]:
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     axes = np.array(ends) - origin
-    shapes = np.append(space.points(space.shapes)[name], np.where(given[:, None], points @ axes, np.nan)[None], 0)
-    return {name: completed(shapes, np.append(space.cases % FOLDS, FOLDS))[-1] @ np.linalg.inv(axes)}
+    pins = dict(zip(((name, index) for index in piece.indices[given].tolist()), points[given] @ axes, strict=True))
+    with serial_blas():
+        fit = best_fit(model.fitter, Case({name: PointSet(points[:0], np.eye(dimension + 1))}, pins=pins))
+    whole = user_points(model.parts, fit, name)[piece.indices] @ np.linalg.inv(axes)
+    return {name: np.where(given[:, None], points, whole)}
 
 
 def _in_space(file: Path, marks: Landmarks, piece: Piece, source: Source, count: int) -> Array:

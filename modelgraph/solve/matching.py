@@ -14,10 +14,13 @@ from modelgraph.solve.fit import Fit, Pair, user_matrix
 from modelgraph.solve.parts import Parts
 from modelgraph.spec import Graph
 
-ANNEALING = (30, 60, 120, 250, 500, 1000, 2000, 4000, 4000, 4000)
-"""How many independent points the data count as, step by step, so that the main modes move before the fine ones."""
+ANNEALING = (20, 40, 80, 160, 200, 200, 200, 200)
+"""How many independent points the data count as, step by step, so that the main modes move before the fine ones.
+
+No data count as more than the last, as what a shape model cannot follow is alike at neighbouring points.
+"""
+MATCHED = (200, 200, 300, 500, 500, 1000, 1000, 4000)  # points of a cloud, step by step
 SCALES = len(ANNEALING)
-FEWEST_MATCHED = 300  # points of a cloud, in the first steps
 LEAST_NOISE = 0.15  # of the mean shape's error: what a shape model cannot follow
 STRAY_DISTANCE = 4  # standard deviations, at which a point has a quarter of its weight
 NORMAL_WEIGHT = 2  # of the mean shape's error: how far apart two places count whose normals differ by a radian
@@ -79,7 +82,7 @@ def _with_cloud(parts: Parts, fit: Fit, source: str, seen: PointSet, scale: int)
         return
     from modelgraph.shape.surfaces import Surface
 
-    cloud = seen.to_world(seen.given[: max(ANNEALING[scale], FEWEST_MATCHED)])
+    cloud = seen.to_world(seen.given[: MATCHED[scale]])
     cloud = unplace(fit.placements[parts.sources[source].frame], cloud)
     found = {}
     for name, node in parts.nodes_of(source).items():
@@ -107,7 +110,7 @@ def _with_cloud(parts: Parts, fit: Fit, source: str, seen: PointSet, scale: int)
 def _precisions(distances: Array, error: float, count: int, scale: int) -> Array:
     """By a robust estimate of the noise, and Geman and McClure's weights. The matches come from `count` points."""
     noise = max(1.48 * float(np.median(distances)), LEAST_NOISE * error)
-    stray = STRAY_DISTANCE * max(noise, error * (ANNEALING[0] / ANNEALING[scale]) ** 0.5)
+    stray = STRAY_DISTANCE * max(noise, error * ANNEALING[0] / ANNEALING[scale])
     return min(ANNEALING[scale], count) / len(distances) / (noise * (1 + (distances / stray) ** 2)) ** 2
 
 

@@ -21,7 +21,7 @@ from modelgraph.training.simulation import simulated
 from modelgraph.training.sources import TrainingSource
 from modelgraph.uncertainty.registration import Posterior, posterior_of
 
-FITS = {"surface": 24, "pins": 16, "views": 12, "view": 6, "images": 20}
+FITS = {"surface": 12, "part": 20, "pins": 12, "views": 10, "view": 6, "images": 20}
 """Of each kind, over all the sources."""
 
 
@@ -73,5 +73,5 @@ def _kinds(graph: Graph, source: TrainingSource) -> set[str]:
     views = {name: one for name, one in graph.sources.items() if one.view_of == source.name}
     surface = any(anatomy.surface is not None for anatomy in source.anatomies.values())
     traced = len(views) > 1 and not all(one.images for one in views.values())
-    kinds = {"pins": True, "surface": surface, "view": bool(views), "views": traced}
+    kinds = {"pins": True, "surface": surface, "part": surface, "view": bool(views), "views": traced}
     return {kind for kind, has in (kinds | {"images": any(one.images for one in views.values())}).items() if has}

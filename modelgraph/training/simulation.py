@@ -14,8 +14,8 @@ from modelgraph.shape.statistics import farthest_points
 from modelgraph.solve.fit import Case
 from modelgraph.spec import Graph
 
-CLOUD_POINTS = (50, 2000)
-CUT_SHARES = (0.1, 0.35)  # of the length
+CLOUD_POINTS = (60, 2000)
+CUT_SHARES = (0.1, 0.3)  # of the length
 PINS = (4, 12)
 VIEW_SPREAD = np.radians(15)  # of a camera about its place
 CAMERA_DISTANCE = 8  # radii
@@ -32,11 +32,11 @@ def simulated(
         chosen = used[farthest_points(points[used], np.inf, min(int(random.integers(*PINS)), len(used) - 1), len(used))]
         return Case({source: nothing}, pins={(source, int(index)): points[index] for index in chosen})
     axes = np.linalg.svd(points - points.mean(0), full_matrices=False)[2]
-    if kind == "surface":
+    if kind in ("surface", "part"):
         faces = np.vstack([one.indices[one.surface] for one in anatomies.values() if one.surface is not None])
         cloud = sampled(points, faces, source)
         heights = cloud @ axes[0] * random.choice([-1, 1])
-        cloud = cloud[heights >= heights.min() + np.ptp(heights) * random.uniform(*CUT_SHARES) * random.integers(2)]
+        cloud = cloud[heights >= heights.min() + np.ptp(heights) * random.uniform(*CUT_SHARES) * (kind == "part")]
         return Case({source: PointSet(cloud[: int(np.exp(random.uniform(*np.log(CLOUD_POINTS))))])})
     cameras, outlines, first = {}, {}, random.integers(2)
     own = {name: node for name, node in graph.outlines.items() if node.outline_of in anatomies}

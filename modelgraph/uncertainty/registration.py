@@ -1,5 +1,6 @@
 """The error of a fit to surfaces, outlines or pins: its posterior, widened as far as held-out fits show it must be."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from modelgraph.uncertainty.review import CERTAIN, MOST_HIDDEN, Doubt, listed
 
 UNCALIBRATED_FACTOR = 2.0
 SEEN_WITHIN, WEAK_WITHIN = 3, 5  # times the spacing of the data
+PART_FROM = 0.03  # share of the landmarks that a surface may leave without support, and count as whole
 LEAST_SPACING = 0.02  # of a node's radius
 DRAWS = 400  # from the posterior, for measures' intervals
 FAR_SHARE = 0.3  # of the data that may lie over the mean shape's error from the fit
@@ -34,7 +36,7 @@ class Posterior(NamedTuple):
     """Of one source, in model space."""
 
     kind: str
-    """What it was fitted to: a `surface`, `views`, one `view`, views' `images`, `pins`, or "" for nothing."""
+    """What it was fitted to: a `surface`, a `part` of one, `views`, one `view`, views' `images`, `pins`, or ""."""
     grades: Array
     covariances: Array
     deformation: float
@@ -44,30 +46,26 @@ class Posterior(NamedTuple):
 @stored("registration_calibration")
 @dataclass(frozen=True, eq=False)
 class RegistrationCalibration:
-    factors: Mapping[str, Array] = field(default_factory=dict)
-    """On the radii, by kind: of the landmarks that the data support, and of the predicted ones."""
+    factors: Mapping[str, float] = field(default_factory=dict)
+    """On the radii, by kind."""
     deformation: float = 2.0
 
     def widening(self, posterior: Posterior) -> Array:
-        factors = self.factors.get(posterior.kind, np.full(2, UNCALIBRATED_FACTOR))
-        return np.where(posterior.grades == PINNED, 0, factors[1 * (posterior.grades == PREDICTED)])
+        return (posterior.grades != PINNED) * self.factors.get(posterior.kind, UNCALIBRATED_FACTOR)
 
 
 def calibrate_registration(outcomes: Sequence[tuple[str, Posterior, Array]]) -> RegistrationCalibration:
     """From held-out fits: each one's subject, its posterior, and its landmarks' errors in model space."""
-    factors = {}
-    for kind in sorted({posterior.kind for _, posterior, _ in outcomes}):
-        rows = [
-            (np.full(len(errors), subject), errors / radius95(posterior.covariances), posterior.grades)
-            for subject, posterior, errors in outcomes
-            if posterior.kind == kind
-        ]
-        subjects, scores, grades = map(np.concatenate, zip(*rows, strict=True))
-        known = (grades != PINNED) & np.isfinite(scores)
-        groups = [own if (own := known & ((grades == PREDICTED) == side)).any() else known for side in (False, True)]
-        if known.any():
-            sizes = [effective_sample_size(scores[own, None], subjects[own]) for own in groups]
-            factors[kind] = np.array([conformal_bound(scores[own], n) for own, n in zip(groups, sizes, strict=True)])
+    scores, subjects = defaultdict(list), defaultdict(list)
+    for subject, posterior, errors in outcomes:
+        own = (errors / radius95(posterior.covariances))[(posterior.grades != PINNED) & np.isfinite(errors)]
+        scores[posterior.kind] += own.tolist()
+        subjects[posterior.kind] += [subject] * len(own)
+    factors = {
+        kind: conformal_bound(np.array(own), effective_sample_size(np.array(own)[:, None], np.array(subjects[kind])))
+        for kind, own in scores.items()
+        if own
+    }
     return RegistrationCalibration(factors, max([1, *(posterior.deformation for _, posterior, _ in outcomes)]))
 
 
@@ -84,6 +82,8 @@ def posterior_of(fitter: Fitter, fit: Fit, source: str) -> Posterior:
             grades[node.anatomy.indices] = np.minimum(grades[node.anatomy.indices], own)
         deformations.append(deformation(parts, fit, name) / max(len(node.shape.variances), 1))
     grades[[index for own, index in fit.case.pins if own == source]] = PINNED
+    if kind == "surface" and (grades[~np.isnan(parts.points(fit.state, source)[:, 0])] == PREDICTED).mean() > PART_FROM:
+        kind = "part"
     return Posterior(kind, grades, least_of_copies(parts, source, covariances), max(deformations))
 
 
@@ -153,7 +153,7 @@ def registration_doubts(
     parts, seen = fitter.parts, fit.case.observations[source]
     assert isinstance(seen, PointSet)
     nodes, error = parts.nodes_of(source), parts.sources[source].error
-    what = {"surface": "the surface", "pins": "the landmarks"}.get(posterior.kind, "the outlines")
+    what = "the surface" if len(seen.given) else "the landmarks" if posterior.kind == "pins" else "the outlines"
     far = np.concatenate([own.distances for pair, own in fit.planes.items() if pair.node in nodes]) > error
     misfit = max(far.mean() / FAR_SHARE, posterior.deformation / (MOST_DEFORMATION * calibration.deformation))
     yield Doubt(misfit + CERTAIN * (misfit > 1), f"the model does not fit {what}: check the anatomy and the units")
@@ -170,7 +170,7 @@ def registration_doubts(
         if apart.mean() > 0.5 and cost(fitter, rival, source) - cost(fitter, fit, source) < RIVAL_GAP:
             yield Doubt(CERTAIN / 2, "the anatomy fits another way nearly as well: pin a landmark to choose")
             break
-    if posterior.kind == "surface":
+    if posterior.kind == "part":
         names = np.array([name for name in nodes if name not in fit.case.excluded])
         lacking = np.array([(posterior.grades[nodes[name].anatomy.indices] == PREDICTED).mean() for name in names])
         yield Doubt(
