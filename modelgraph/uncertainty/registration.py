@@ -56,7 +56,7 @@ class RegistrationCalibration:
 
 def calibrate_registration(outcomes: Sequence[tuple[str, Posterior, Array]]) -> RegistrationCalibration:
     """From held-out fits: each one's subject, its posterior, and its landmarks' errors in model space."""
-    scores, subjects = defaultdict(list), defaultdict(list)
+    scores, subjects = defaultdict[str, list[float]](list), defaultdict[str, list[str]](list)
     for subject, posterior, errors in outcomes:
         own = (errors / radius95(posterior.covariances))[(posterior.grades != PINNED) & np.isfinite(errors)]
         scores[posterior.kind] += own.tolist()
