@@ -25,6 +25,8 @@ class Blend:
     polynomials: dict[Any, tuple[Array, ...]] = field(default_factory=dict)
     """Kept by set, for blends of one basis to share."""
     made: Array | None = None
+    expanded: bool = False
+    """Whether anything was computed point by point."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,10 +38,18 @@ class Blend:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         if self.made is None:
             self.made = (self.weights @ self.basis.reshape(len(self.basis), -1)).reshape(self.shape)
+            self.expanded = True
         return self.made
 
     def __getitem__(self, key: Any) -> Array:
         return np.asarray(self)[key]
+
+    def coordinates(self, indices: Array, axis: int) -> Array:
+        """As `self[:, indices, axis]`, without making the other points and axes."""
+        if (key := (len(self.basis), "axis", axis, indices.tobytes())) not in self.polynomials:
+            self.polynomials[key] = (np.ascontiguousarray(self.basis[:, indices, axis]),)
+        self.expanded = True
+        return self.weights @ self.polynomials[key][0]
 
     def saves_on(self, items: Array) -> bool:
         """Whether a cubic costs less than a pass over these points or faces."""

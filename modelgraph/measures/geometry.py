@@ -81,7 +81,7 @@ def mean(shapes: Array, indices: Array) -> Array:
 
 
 def extent(axis: int, shapes: Array, indices: Array) -> Array:
-    return np.ptp(shapes[:, indices, axis], axis=1)
+    return np.ptp(shapes.coordinates(indices, axis) if isinstance(shapes, Blend) else shapes[:, indices, axis], axis=1)
 
 
 def _principal(second: Array) -> tuple[Array, Array]:

@@ -1,14 +1,14 @@
 """Pictures of a shape space: its modes, and how well it models its cases."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import TriMesh
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.tri import Triangulation
 
 from modelgraph.arrays import Array
 from modelgraph.report.charts import COLOURS, FAINT, headline, nth_colour
@@ -70,8 +70,10 @@ def draw_triangles(axes: Axes, corners: Array, colours: Array) -> None:
     """Lit, and from the back to the front. `corners` are on the page."""
     order = np.argsort(corners[..., 2].sum(1))
     corners, colours = corners[order], (lighting(corners, _LIGHT)[:, None] * colours).clip(0, 1)[order]
-    flat: Any = corners[..., :2]  # as one array, which is far quicker than a list
-    axes.add_collection(PolyCollection(flat, facecolors=colours, edgecolors=colours, linewidths=0.2))
+    # One mesh, as a polygon for each triangle takes several times as long.
+    x, y = corners.reshape(-1, 3).T[:2]
+    mesh = Triangulation(x, y, np.arange(len(x)).reshape(-1, 3))
+    axes.add_collection(TriMesh(mesh, facecolors=np.repeat(colours, 3, 0)), autolim=False)
 
 
 def _curves(axes: Axes, piece: Piece, points: Array, rest: Array) -> None:

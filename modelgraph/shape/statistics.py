@@ -64,14 +64,15 @@ def residual_variance(samples: Array, folds: Array, modes: float | str = "all") 
     """The σ² under which held-out samples are likeliest, as principal modes plus σ² in every direction."""
     total = float(samples.var(0).mean()) + 1e-12
     trials = total * np.geomspace(1e-4, 3, 60)[:, None]
-    cost = np.zeros(len(trials))
+    cost, size = np.zeros(len(trials)), samples.shape[1]
+    samples = np.transpose(np.linalg.qr(samples.T, "r"))  # in their own span: far smaller, with the same products
     for fold in np.unique(folds) if len(np.unique(folds)) > 1 else ():
         known, held = samples[folds != fold], samples[folds == fold]
         known, held = known - known.mean(0), held - known.mean(0)
         axes, variances = pca(known)
         count = mode_count(variances, modes)
         along = ((held @ axes[:count].T) ** 2).sum(0)
-        spread, rest = variances[:count] + trials, samples.shape[1] - count
+        spread, rest = variances[:count] + trials, size - count
         cost += (along / spread + len(held) * np.log(spread)).sum(1)
         cost += max((held**2).sum() - along.sum(), 0) / trials[:, 0] + len(held) * rest * np.log(trials[:, 0])
     return float(trials[cost.argmin(), 0]) if cost.any() else total

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from scipy.stats.qmc import Sobol
 
 from modelgraph.arrays import Array
-from modelgraph.progress import track
+from modelgraph.parallel.threads import thread_map
 from modelgraph.shapespace.conditioning import regressed
 from modelgraph.shapespace.space import Space
 
@@ -52,15 +52,18 @@ def bootstrap(
     """
     random, draws = np.random.default_rng(seed), draws[:SAMPLES_EACH]
     cases, owners = np.unique(space.cases, return_inverse=True)
-    shares = []
-    for _ in track(range(RESAMPLES), "Resampling the cases", RESAMPLES):
-        counts = np.bincount(random.integers(len(cases), size=len(cases)), minlength=len(cases))[owners]
+
+    def resampled(drawn: Array) -> float | None:
+        counts = np.bincount(drawn, minlength=len(cases))[owners]
         chosen, design = (np.repeat(rows, counts, 0) for rows in (space.coefficients, space.design))
         if design.size and np.linalg.matrix_rank(design - design.mean(0), 1e-9) < design.shape[1]:
-            continue  # a group was not drawn, so its mean is unknown
+            return None  # a group was not drawn, so its mean is unknown
         mean, residuals = regressed(chosen, design)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(residuals.T)))
-        shares.append(holds(mean + draws @ (axes * np.sqrt(variances.clip(0)) @ axes.T)).mean())
+        return holds(mean + draws @ (axes * np.sqrt(variances.clip(0)) @ axes.T)).mean()
+
+    found = thread_map(resampled, random.integers(len(cases), size=(RESAMPLES, len(cases))), "Resampling the cases")
+    shares = [one for one in found if one is not None]
     low, high = (np.percentile(shares or [0, 1], [2.5, 97.5]) + share - holds(draws).mean()).clip(0, 1)
     return float(min(low, share)), float(max(high, share))
 

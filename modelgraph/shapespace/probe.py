@@ -38,7 +38,7 @@ class Probe:
             blends = {s: Blend(rows, basis[: rows.shape[1]], self.polynomials[s]) for s, basis in self.bases.items()}
             yield blends
             start += len(rows)
-            step = step if any(blend.made is not None for blend in blends.values()) else MOST_ROWS
+            step = step if any(blend.expanded for blend in blends.values()) else MOST_ROWS
 
     def __call__(self, coefficients: Array) -> Array:
         """(values, m) from (m, modes). Modes beyond those given are at their mean."""

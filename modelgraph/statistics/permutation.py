@@ -98,7 +98,8 @@ class Contrast:
 
         Permuting the design's few columns gives what permuting the residuals would, so a batch is one matrix product.
         """
-        design, residuals = np.hstack([self.tested, self.known]).T.astype(np.float32), residuals.astype(np.float32)
+        design, residuals = np.hstack([self.tested, self.known]).T.astype(np.float32), _interleaved(residuals, starts)
+        totals = totals.astype(np.float32)
         size, blocks = max(BLOCK // (len(design) * max(residuals.shape)), 1), self.stratum.blocks
 
         def batch(first: int) -> Array:
@@ -107,8 +108,17 @@ class Contrast:
             for block in blocks:
                 orders[:, block] = random.permuted(orders[:, block], axis=1)
             products = design[:, orders].reshape(-1, len(residuals)) @ residuals
-            squares = np.square(products, out=products).reshape(len(design), len(orders), -1)
-            term, others = (np.add.reduceat(part.sum(0), starts, 1) for part in np.split(squares, [self.df]))
+            squares = np.square(products, out=products).reshape(len(design), len(orders), -1, len(starts))
+            term, others = (part.sum((0, 2)) for part in np.split(squares, [self.df]))
             return (term / np.maximum(totals - others, TIE * totals)).max(1)
 
         return np.concatenate(thread_map(batch, range(0, permutations, size)))
+
+
+def _interleaved(values: Array, starts: Array) -> Array:
+    """Every run's first column, then every second one, and so on: sums over short runs are slow side by side."""
+    lengths = np.diff(starts, append=values.shape[1])
+    runs = np.repeat(np.arange(len(starts)), lengths)
+    padded = np.zeros((len(values), lengths.max(), len(starts)), np.float32)
+    padded[:, np.arange(len(runs)) - starts[runs], runs] = values
+    return padded.reshape(len(values), -1)
