@@ -30,11 +30,12 @@ def occluded(image: Image, points: Array, random: np.random.Generator) -> Image:
     return replace(image, pixels=pixels)
 
 
-def cut(image: Image, points: Array, random: np.random.Generator) -> Image:
-    """A copy whose field of view ends within the anatomy, on one side."""
-    axis, share = int(random.integers(image.dimension)), random.uniform(*CUT_SHARES)
+def cut(image: Image, points: Array, random: np.random.Generator, turn: int | None = None) -> Image:
+    """A copy whose field of view ends within the anatomy, on any one side, or on each by `turn`."""
+    axis, far = divmod((int(random.integers(2 * image.dimension)) if turn is None else turn) % (2 * image.dimension), 2)
+    share = random.uniform(*CUT_SHARES)
     along, size = transformed(image.to_index, points)[:, axis], image.pixels.shape[-1 - axis]
-    if random.random() < 0.5:
+    if not far:
         kept = slice(int(np.clip(along.min() + share * np.ptp(along), 0, size - MIN_SIDE)), size)
     else:
         kept = slice(0, int(np.clip(along.max() - share * np.ptp(along), MIN_SIDE, size)))
@@ -57,4 +58,7 @@ def faded(image: Image, points: Array, random: np.random.Generator) -> Image:
     return replace(image, pixels=pixels + blotches)
 
 
-DEGRADATIONS = (faded, cut, occluded)
+def degraded(image: Image, points: Array, random: np.random.Generator, number: int) -> Image:
+    """By each kind in turn."""
+    turn, kind = divmod(number, 3)
+    return cut(image, points, random, turn) if kind == 1 else (occluded if kind else faded)(image, points, random)

@@ -54,6 +54,7 @@ def _calibration_from_2(
             "error_model", centres=np.array([[0, match, 0, 0, 2.4, 0, 0]]), slopes=slopes, limits=limits
         ),
         "added_weight": 3.0,
+        "cut_factor": 1.5,
         "review_limit": 1.7,
         "review_factor": 1.0,
         "least_quality": -match - 2 * (1 + norms.get("search", (-1,))[0]) - 3,

@@ -22,7 +22,7 @@ from modelgraph.solve.registration import detailed
 from modelgraph.uncertainty.assessment import Assessment, assess
 from modelgraph.uncertainty.calibration import Calibration, structures, uncalibrated
 from modelgraph.uncertainty.conformal import FEWEST_SUBJECTS, radius95
-from modelgraph.uncertainty.evidence import EVIDENCE, PINNED, within_reach_of_a_cut
+from modelgraph.uncertainty.evidence import EVIDENCE, PINNED, SEEN, WEAK, cut_distances
 from modelgraph.uncertainty.intervals import Sampled
 from modelgraph.uncertainty.registration import (
     RegistrationCalibration,
@@ -92,7 +92,8 @@ def _of_image(
     """Or of a source that is predicted from others' images. `to_world` is None if nothing is measured."""
     parts, source = fitter.parts, fitter.parts.sources[name]
     prediction = calibration.predicted(assessment, structures(parts, name))
-    grades = within_reach_of_a_cut(fitter, fit, name, assessment.grades, radius95(prediction.covariances))
+    beyond = cut_distances(fitter, fit, name, assessment.grades) < radius95(prediction.covariances)
+    grades = np.where(beyond & (assessment.grades == SEEN), WEAK, assessment.grades)
     if not (image := fit.case.images.get(name)):
         return _Judged(grades, prediction.covariances)
     pose, detection = _pose(source, world, fit.placements[source.frame]), fit.detections[name]

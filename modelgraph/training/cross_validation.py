@@ -7,7 +7,7 @@ import numpy as np
 
 from modelgraph.arrays import Array, spaced
 from modelgraph.data.dataset import Dataset
-from modelgraph.detection.degradation import DEGRADATIONS
+from modelgraph.detection.degradation import degraded
 from modelgraph.model.model import file_patterns
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.pose import MIRROR, unplace
@@ -87,10 +87,12 @@ def cross_validate(
 def _outcomes(one: HeldOutCase, degradation: int | None, schedule: Schedule, seed: int) -> dict[str, Outcome]:
     case = one.case
     if degradation is not None:
-        random, degrade = np.random.default_rng([seed, degradation]), DEGRADATIONS[degradation % len(DEGRADATIONS)]
+        random = np.random.default_rng([seed, degradation])
         labelled = {name: own[~np.isnan(own[:, 0])] for name, own in one.labels.items()}
         case = case._replace(
-            observations={name: degrade(image, labelled[name], random) for name, image in case.images.items()}
+            observations={
+                name: degraded(image, labelled[name], random, degradation) for name, image in case.images.items()
+            }
         )
     fit = best_fit(one.fitter, case, schedule, any_way=degradation is None)
     assessments = assess(one.fitter, fit)

@@ -9,7 +9,7 @@ from modelgraph.shape.pose import unplace
 from modelgraph.solve.fit import Fit
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.hypotheses import log_odds, quality
-from modelgraph.uncertainty.evidence import SEEN, node_grades, source_grades
+from modelgraph.uncertainty.evidence import SEEN, cut_distances, node_grades, source_grades
 from modelgraph.uncertainty.posterior import added_covariances, least_of_copies
 
 PREDICTORS = ("mismatch", "visible mismatch", "undetected", "drift", "instability", "off the image", "rival")
@@ -40,6 +40,8 @@ class Assessment(NamedTuple):
     quality: float = 0.0
     intensity_correlation: float = 1.0
     rival: Rival = NO_RIVAL
+    cut_off: Array | float = 0.0
+    """For each landmark, the mean shape's error if it is beyond an edge that cuts the anatomy, and less if near one."""
 
 
 def assess(fitter: Fitter, fit: Fit) -> dict[str, Assessment]:
@@ -54,9 +56,9 @@ def assess(fitter: Fitter, fit: Fit) -> dict[str, Assessment]:
         rivals = (_rival(fitter, fit, other, name) for other in fit.rivals.get(name, ()))
         rival = next((one for one in rivals if one.distance > parts.sources[name].error), NO_RIVAL)
         predictors = _predictors(fitter, fit, name, of_nodes, rival.gap)
-        found[name] = Assessment(
-            *known, predictors, quality(fitter, fit, name), fit.detections[name].intensity_correlation, rival
-        )
+        correlation, error = fit.detections[name].intensity_correlation, parts.sources[name].error
+        cut_off = np.clip(error - cut_distances(fitter, fit, name, known[0]), 0, error)
+        found[name] = Assessment(*known, predictors, quality(fitter, fit, name), correlation, rival, cut_off)
     return found
 
 

@@ -54,6 +54,9 @@ class Calibration:
     error_model: ErrorModel
     added_weight: float
     """Of the covariance that missing evidence adds."""
+    cut_factor: float
+    """On `cut_off`, for a standard deviation. The posterior misses what is cut off, as the visible landmarks'
+    precision was learned with the others in sight."""
     review_limit: float
     """The inflation at which a structure is lost with the probability RISK."""
     review_factor: float
@@ -71,6 +74,7 @@ class Calibration:
         if assessment.predictors is not None:
             widening = _by_landmark(self.error_model.widening(assessment.predictors), nodes, len(usual))
         covariances = widening[:, None, None] ** 2 * self.covariances + self.added_weight * assessment.added
+        covariances += np.multiply.outer((self.cut_factor * assessment.cut_off) ** 2, np.eye(covariances.shape[1]))
         covariances[assessment.grades == PINNED] = 0
         spread = _spread(covariances)
         own = np.array([spread[indices].sum() / usual[indices].sum() for indices in nodes])
@@ -99,7 +103,7 @@ def uncalibrated(parts: Parts, name: str) -> Calibration:
     covariances = np.tile(source.error**2 * np.eye(source.dimension), (len(source.mean), 1, 1))
     model = ErrorModel(np.zeros((len(parts.nodes_of(name)), count)), PRIOR_SLOPES, np.zeros((2, count)))
     return Calibration(
-        np.zeros((0, *source.mean.shape)), covariances, model, 3, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan
+        np.zeros((0, *source.mean.shape)), covariances, model, 3, 1.5, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan
     )
 
 
@@ -117,20 +121,23 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
     ratios = (errors / np.ma.median(errors[clean], 0)).filled(np.nan)
     sound = clean & (lengths.mean(1) <= LOST * np.ma.median(lengths[clean].mean(1))).filled(False)
     calibration = replace(uncalibrated(parts, name), covariances=_covariances(residuals[sound], floor)[0])
+    calibration = _with_cut_factor(calibration, outcomes, parts.sources[name].error)
     calibration = _with_error_model(calibration, outcomes, nodes, ratios, clean)
 
     predictions = [calibration.predicted(one.assessment, nodes) for one in outcomes]
     predicted = np.array([one.structures for one in predictions])
     limit = LOST / max(float(np.nanquantile(ratios / predicted, 1 - RISK)), 1)
     normalised = residuals / np.array([one.inflation for one in predictions])[..., None]
+    # A fit's usual error is that of the better half, even if that too is for review.
+    passing = max(limit, np.median(predicted[sound].max(1)))
     # Mondrian conformal prediction: structures that pass and those for review each cover by themselves.
-    flagged = np.array([_by_landmark(own, nodes, residuals.shape[1]) > limit for own in predicted])
+    flagged = np.array([_by_landmark(own, nodes, residuals.shape[1]) > passing for own in predicted])
     passed = np.where(flagged[..., None], np.nan, normalised)
     covariances = _conformal_covariances(passed[clean], subjects[clean], sound[clean], floor)
     scores = np.where(flagged, np.linalg.norm(normalised, axis=-1) / radius95(covariances), np.nan)
     review_factor = conformal_bound(scores.ravel(), effective_sample_size(scores, subjects)) if flagged.any() else 1
     # An interval is for the whole measure, so it takes the fits in which every structure passes.
-    kept = clean & (predicted.max(1) <= max(limit, np.median(predicted[clean].max(1))))
+    kept = clean & (predicted.max(1) <= passing)
     qualities, correlations = np.array([(o.assessment.quality, o.assessment.intensity_correlation) for o in outcomes]).T
     return replace(
         calibration,
@@ -146,6 +153,24 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
         effective_size=effective_sample_size(lengths[kept].mean(1).filled(np.nan)[:, None], subjects[kept]),
         mean_error=float(lengths[clean].mean()),
     )
+
+
+def _with_cut_factor(calibration: Calibration, outcomes: Sequence[Outcome], error: float) -> Calibration:
+    """The landmarks that are cut off are calibrated apart."""
+    plain = radius95(error**2 * np.eye(calibration.covariances.shape[1]))
+    scores = (
+        np.array(
+            [
+                np.where(one.assessment.cut_off >= error, np.linalg.norm(one.residuals, axis=1), np.nan)
+                for one in outcomes
+            ]
+        )
+        / plain
+    )
+    if np.isnan(scores).all():
+        return calibration
+    size = effective_sample_size(scores, np.array([one.subject for one in outcomes]))
+    return replace(calibration, cut_factor=conformal_bound(scores.ravel(), size))
 
 
 def _with_error_model(

@@ -36,9 +36,8 @@ def source_grades(fitter: Fitter, fit: Fit, source: str, of_nodes: dict[str, Arr
     return grades
 
 
-def within_reach_of_a_cut(fitter: Fitter, fit: Fit, source: str, grades: Array, radii: Array) -> Array:
-    """The grades, with those landmarks weak that may truly lie beyond an edge that cuts their source's anatomy."""
+def cut_distances(fitter: Fitter, fit: Fit, source: str, grades: Array) -> Array:
+    """Each landmark's from an edge of the image that cuts the source's anatomy: infinite if none does."""
     if not (view := fit.views.get(source)) or not view.occlusion or WEAK not in grades:
-        return grades
-    near = view.occlusion.from_cut(np.nan_to_num(fitter.parts.points(fit.state, source))) < radii
-    return np.where(near & (grades == SEEN), WEAK, grades)
+        return np.full(len(grades), np.inf)
+    return view.occlusion.from_cut(np.nan_to_num(fitter.parts.points(fit.state, source)))
