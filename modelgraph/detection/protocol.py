@@ -7,6 +7,8 @@ from modelgraph.appearance.view import Memo
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 
+RIVAL_SCORE = 0.6  # of the best hypothesis's score, the least with which another is fitted
+
 
 class Detection(NamedTuple):
     """One hypothesis of where the anatomy is."""

@@ -25,7 +25,7 @@ MAX_POSITIONS = 40_000  # at one size
 CANDIDATES = (16, 6, 4, 1)  # poses that are kept at each refinement
 EARLY_EXIT_SCORES = (1.0, 0.8)  # that spare the lattice, and its unusual sizes. The anatomy is trained to score 1.
 TURNED_SHRINKAGE = math.log(2) / 2  # of the anatomy's share of a picture that was turned on a larger canvas
-PLACES = 2  # hypotheses from the lattice
+PLACES = 3  # hypotheses from the lattice
 POSE_PRIOR = 0.2  # added to the score of a pose where the training images have the anatomy
 
 
@@ -71,6 +71,8 @@ class Search:
     """How far from its mean pose the anatomy lies in training, at most, in model space."""
     weights: Array
     """From a window's features and 1 to: a score for each of `turns`, the pose that corrects it, and its handedness."""
+    repetitive: bool = False
+    """Whether the training images have other places that look like the anatomy, so that no score spares the lattice."""
 
     def detect(self, image: Image, memo: Memo, any_way: bool = False) -> list[Detection]:
         if not any_way:
@@ -133,7 +135,7 @@ class Search:
         mean, usual = self.mean_start.placement(image), self._usual(image, pyramid.zooms)
         found = [self.refined(pyramid, mean[None], mean)]
         for sizes, enough in zip((usual, ~usual), EARLY_EXIT_SCORES, strict=True):
-            if found[0].rank_score <= enough:
+            if found[0].rank_score <= enough or (self.repetitive and sizes is usual):
                 found += self._from_lattice(image, pyramid, sizes, self.headings, PLACES)
                 found.sort(key=lambda one: -one.rank_score)
         poses = np.array([one.placement for one in found])
@@ -149,11 +151,11 @@ class Search:
         scores = self.respond(pyramid, poses)[:, : len(self.turns)]
         order = np.argsort(-scores.max(1))[: 16 * CANDIDATES[0]]
         poses = compose(poses[order], self.turns[scores[order].argmax(1), None] * np.eye(POSE)[5])
-        for _ in range(count):
+        for place_number in range(count):
             if len(poses):
                 yield (found := self.refined(pyramid, poses[: CANDIDATES[0]], mean))
-                poses = poses[CANDIDATES[0] :]
-                poses = poses[pose_distances(found.placement, poses, self.box) > self.cell] if len(poses) else poses
+                # The next may be a neighbour in a chain of like structures, and the one after it must lie well apart.
+                poses = poses[pose_distances(found.placement, poses, self.box) > self.cell * 3**place_number]
 
     def refined(self, pyramid: Pyramid, poses: Array, mean: Array) -> Detection:
         for keep in CANDIDATES:

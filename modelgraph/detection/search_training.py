@@ -11,9 +11,10 @@ from modelgraph.appearance.features import EXTRACTORS
 from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.ridge import Ridge
 from modelgraph.appearance.view import Memo
-from modelgraph.arrays import Array, spaced_indices
+from modelgraph.arrays import Array, spaced, spaced_indices
 from modelgraph.detection.degradation import cut, occluded
 from modelgraph.detection.mean_start import log_extent, train_mean_start
+from modelgraph.detection.protocol import RIVAL_SCORE
 from modelgraph.detection.search import Search, all_headings, nearest_headings, pose_distances
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
@@ -26,6 +27,7 @@ TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
 SCORE_WIDTH = 0.6  # cells of landmark error: the standard deviation of the Gaussian that the scores learn
 MAX_CASES = 90
 HANDEDNESS_CASES = 48
+RIVAL_CASES = 8
 MINED_WINDOWS = 3000  # the most in one image, among which hard negatives are sought
 WINDOWS = 4000  # of each kind, over all the cases
 
@@ -68,7 +70,16 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
             (cut if n % 3 == 2 else occluded)(images[i], place(poses[i], mean), random) for n, i in enumerate(extra)
         ]
         chosen = np.append(chosen, extra)
-    return _DetectorTraining(search, mean, seen, poses[chosen], folds[chosen], seed).run()
+    learned = _DetectorTraining(search, mean, seen, poses[chosen], folds[chosen], seed).run()
+    repetitive = any(
+        thread_map(lambda i: _has_rival(learned.without(folds[i]), images[i]), spaced(range(len(images)), RIVAL_CASES))
+    )
+    return learned.map(lambda one: replace(one, repetitive=repetitive))
+
+
+def _has_rival(search: Search, image: Image) -> bool:
+    best, *others = replace(search, repetitive=True).detect(image, {})
+    return any(one.score > RIVAL_SCORE * best.score for one in others)
 
 
 class _Samples(NamedTuple):

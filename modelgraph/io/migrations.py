@@ -61,5 +61,6 @@ def _calibration_from_2(
         "least_correlation": min(1.05 - np.exp(sum(norms.get("brightness", (9,)))), 0.01),
         "subjects": len(misses),
         "effective_size": len(misses) / 2,  # its held-out fits had seen their own shapes
+        "usual_error": float(np.nanmedian(np.linalg.norm(misses, axis=-1))),
         "mean_error": float(np.nanmean(np.linalg.norm(misses, axis=-1))),
     }

@@ -7,7 +7,7 @@ orientations if the fit matches poorly.
 from collections.abc import Sequence
 
 from modelgraph.appearance.view import Memo
-from modelgraph.detection.protocol import Detection
+from modelgraph.detection.protocol import RIVAL_SCORE, Detection
 from modelgraph.shape.pose import compose, inverse
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
@@ -21,7 +21,6 @@ HANDEDNESS_WEIGHT = 0.5
 SOUND_QUALITY = -0.5  # below which a fit's stability is worth testing
 POOR_QUALITY, POOR_SCORE, MIRRORED_HANDEDNESS = -1.2, 0.7, -0.3  # below which other orientations are tried
 REORIENTED_PENALTY = 0.6  # the prior for an image as in training
-RIVAL_SCORE = 0.7  # of the best hypothesis's score, the least with which another is fitted
 MOST_RIVALS = 3
 
 

@@ -14,6 +14,7 @@ from modelgraph.uncertainty.posterior import added_covariances, least_of_copies
 
 PREDICTORS = ("mismatch", "visible mismatch", "undetected", "drift", "instability", "off the image", "rival")
 """Of a structure's log error. Each is worse when higher, and the second, third and last are the whole source's."""
+CUT_REACH = 5  # times the mean shape's error: how far from a cut its effect fades, as landmarks slide along outlines
 NEGLIGIBLE = 0.05  # of the mean shape's error: a drift or instability that says nothing
 
 
@@ -57,7 +58,7 @@ def assess(fitter: Fitter, fit: Fit) -> dict[str, Assessment]:
         rival = next((one for one in rivals if one.distance > parts.sources[name].error), NO_RIVAL)
         predictors = _predictors(fitter, fit, name, of_nodes, rival.gap)
         correlation, error = fit.detections[name].intensity_correlation, parts.sources[name].error
-        cut_off = np.clip(error - cut_distances(fitter, fit, name, known[0]), 0, error)
+        cut_off = np.clip(error - cut_distances(fitter, fit, name, known[0]) / CUT_REACH, 0, error)
         found[name] = Assessment(*known, predictors, quality(fitter, fit, name), correlation, rival, cut_off)
     return found
 

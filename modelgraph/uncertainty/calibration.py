@@ -67,6 +67,8 @@ class Calibration:
     effective_size: float
     """How many independent cases the residuals are worth."""
     mean_error: float
+    usual_error: float
+    """The lower quartile of the held-out fits' errors, which is a sound fit's even if half are lost."""
 
     def predicted(self, assessment: Assessment, nodes: Sequence[Array]) -> Prediction:
         """`nodes` are each structure's landmarks."""
@@ -103,7 +105,7 @@ def uncalibrated(parts: Parts, name: str) -> Calibration:
     covariances = np.tile(source.error**2 * np.eye(source.dimension), (len(source.mean), 1, 1))
     model = ErrorModel(np.zeros((len(parts.nodes_of(name)), count)), PRIOR_SLOPES, np.zeros((2, count)))
     return Calibration(
-        np.zeros((0, *source.mean.shape)), covariances, model, 3, 1.5, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan
+        np.zeros((0, *source.mean.shape)), covariances, model, 3, 1.5, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan, 0
     )
 
 
@@ -152,6 +154,7 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
         subjects=len(set(subjects)),
         effective_size=effective_sample_size(lengths[kept].mean(1).filled(np.nan)[:, None], subjects[kept]),
         mean_error=float(lengths[clean].mean()),
+        usual_error=float(np.quantile(lengths[clean].mean(1).compressed(), 0.25)),
     )
 
 

@@ -49,7 +49,7 @@ def doubts(
     if fit.detections[name].mirrored:
         yield Doubt(CERTAIN, "the image looks mirrored, and was fitted so: check left and right")
     rival = assessment.rival
-    if rival.distance > LOST * calibration.mean_error and (rival.gap < RIVAL_GAP or rival.quality > SOUND_QUALITY):
+    if rival.distance > LOST * calibration.usual_error and (rival.gap < RIVAL_GAP or rival.quality > SOUND_QUALITY):
         yield Doubt(CERTAIN / 2, "the anatomy fits another way nearly as well: pin a landmark to choose")
     looked = np.array([(grades[own] != PREDICTED).all() for own in nodes])
     hidden = np.array([(grades[own] == WEAK).mean() for own in nodes]) / MOST_HIDDEN
