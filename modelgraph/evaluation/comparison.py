@@ -29,6 +29,7 @@ def evaluate(
     landmarks: Any = None,
     masks: Any = None,
     sweep: Mapping[str, Iterable[Any]] | None = None,
+    given: str | Iterable[str] = (),
     settings: Iterable[str] = (),
     root: str | PathLike[str] | None = None,
     exclude: Exclusions | None = None,
@@ -39,28 +40,26 @@ def evaluate(
     """Train each graph on `train` and score it on `test`, or cross-validate over `cases` in `folds` or "loo".
 
     `sweep` is `{"path.to.key": values}`, and gives one evaluation for each graph at each combination of values.
-    `images`, `landmarks` and `masks` stand in for the graphs' files, as in `train`.
+    `given` says what a fit sees of a case with shapes alone, such as "cloud" or "right=part,left=cloud". Several
+    give one evaluation each. `images`, `landmarks` and `masks` stand in for the graphs' files, as in `train`.
     """
     several: Any = graphs if isinstance(graphs, list | tuple) else [graphs]
     if images is not None or masks is not None:
         several = [graph_for_arrays(one, images, masks) for one in several]
-    variants = variants_of(several, sweep or {}, list(settings), root)
+    variants = variants_of(
+        several, sweep or {}, list(settings), root, [given] if isinstance(given, str) else list(given)
+    )
     known, held = (list(dict.fromkeys(map(str, names))) for names in (train, test))
     if (known or held) if folds is not None else (not known or not held or cases is not None):
         raise InputError("give either --train and --test, each with some cases, or --folds, which --cases may limit.")
     graph_list = [variant.plan.graph for variant in variants]
-    refuse(
-        graph.fault(("sources",), "none has images, so there is nothing to fit and score.")
-        for graph in graph_list
-        if not any(source.images for source in graph.sources.values())
-    )
-    given = {"images": images, "landmarks": landmarks, "masks": masks}
+    arrays = {"images": images, "landmarks": landmarks, "masks": masks}
     if folds is None:
         subjects = joint_subjects([(graph, known + held) for graph in graph_list])
         splits = [given_fold(subjects, known, held)]
-        data = _data_of(variants, known, held, exclude or {}, given)
+        data = _data_of(variants, known, held, exclude or {}, arrays)
     else:
-        data = _data_of(variants, None if cases is None else list(cases), [], exclude or {}, given)
+        data = _data_of(variants, None if cases is None else list(cases), [], exclude or {}, arrays)
         subjects = joint_subjects([(graph, one.dataset.cases) for graph, one in zip(graph_list, data, strict=True)])
         splits = cross_folds(subjects, folds, graph_list[0].seed)
     experiment = Experiment(variants, data, splits, subjects, cache, 1 if scheduler else jobs)
@@ -106,8 +105,8 @@ def _trials(experiment: Experiment, scheduler: str | None) -> list[Trial]:
     """A fold's variants run one after another in one place, so that they find each other's nodes in the cache."""
     variants, folds = experiment.variants, range(len(experiment.folds))
     if not scheduler:
-        steps = [(fold, index) for fold in folds for index in range(len(variants))]
-        return [experiment.trial(*step) for step in track(steps, "Evaluating", len(steps))]
+        trials = (trial for fold in folds for trial in experiment.trials(fold, range(len(variants))))
+        return list(track(trials, "Evaluating", len(folds) * len(variants)))
     from modelgraph.parallel.cluster import on_cluster
 
     def lost(step: tuple[int, int], error: Exception) -> list[Trial]:
@@ -128,6 +127,8 @@ def _gathered(variants: Sequence[Variant], folds: int, trials: list[Trial]) -> l
         assert own[0].model
         seconds = [trial.seconds for trial in own]
         evaluations.append(
-            Evaluation(variant.name, variant.plan.graph, splits, scores, seconds, own[0].model, variant.swept)
+            Evaluation(
+                variant.name, variant.plan.graph, splits, scores, seconds, own[0].model, variant.swept, variant.given
+            )
         )
     return evaluations

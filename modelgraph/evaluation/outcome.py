@@ -38,6 +38,8 @@ class Evaluation:
     """Of the first fold."""
     swept: Mapping[str, str] = field(default_factory=dict)
     """Each swept key's value."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """By node, what was simulated of each test case. Empty if images were fitted."""
 
     @property
     def records(self) -> list[CaseRecord]:
@@ -46,7 +48,11 @@ class Evaluation:
     @property
     def units(self) -> str:
         """Of the errors: px in 2D, mm in 3D."""
-        dimensions = {source.dimension for source in self.model.parts.sources.values() if source.start}
+        scored = {name for case in self.cases for name in case.sources}
+        sources = self.model.parts.sources
+        dimensions = {
+            one.dimension for name, one in sources.items() if name in scored or (one.start and not self.given)
+        }
         return " and ".join("px" if dimension == 2 else "mm" for dimension in sorted(dimensions))
 
     def summary(self) -> dict[str, Any]:
@@ -54,6 +60,7 @@ class Evaluation:
         return {
             "graph": self.name,
             "swept": dict(self.swept),
+            **({"given": dict(self.given)} if self.given else {}),
             "units": self.units,
             **summarise(self.cases),
             **measure_figures(self.model.measures, self.cases),

@@ -8,6 +8,7 @@ import numpy as np
 from modelgraph.arrays import Array
 from modelgraph.data.dataset import Labelled
 from modelgraph.data.mask_files import placed_mask
+from modelgraph.evaluation.given import Shape
 from modelgraph.io.image import Image
 from modelgraph.model import Model, Result
 from modelgraph.model.masks import cells_of, encloses, node_regions
@@ -16,6 +17,7 @@ from modelgraph.shape.correspondence.remeshing import boundary
 from modelgraph.shape.outlines import distances_to
 from modelgraph.shape.rasterising import dice, enclosed, region_of
 from modelgraph.shape.surfaces import Surface
+from modelgraph.solve.fit import Observation
 
 SAMPLES = 2000  # on a surface, for its mean distance from another
 
@@ -31,8 +33,10 @@ class NodeScore(NamedTuple):
     dice: float = np.nan
 
 
-def score_case(model: Model, result: Result, labels: Mapping[str, Labelled]) -> dict[str, NodeScore]:
-    """For each node whose source is among `labels`, unless the mask there lacks its label."""
+def score_case(
+    model: Model, result: Result, labels: Mapping[str, Labelled], shapes: Mapping[str, Shape] = {}
+) -> dict[str, NodeScore]:
+    """For each node whose source is among `labels` or `shapes`, unless the mask there lacks its label."""
     scores: dict[str, NodeScore] = {}
     for source, one in labels.items():
         if one.image and one.mask:
@@ -41,6 +45,13 @@ def score_case(model: Model, result: Result, labels: Mapping[str, Labelled]) -> 
             for name, node in model.parts.nodes_of(source).items():
                 truth = one.image.to_user(one.points[node.anatomy.indices])
                 scores[name] = score_node(node.anatomy, result.nodes[name].landmarks, truth, one.image)
+    for source, (points, space) in shapes.items():
+        for name, node in model.parts.nodes_of(source).items():
+            found = result.nodes[name]
+            truth = points[node.anatomy.indices]
+            score, pinned = score_node(node.anatomy, found.landmarks, truth, space), found.evidence == "pinned"
+            score.errors[pinned] = score.errors_mm[pinned] = np.nan
+            scores[name] = score
     return dict(sorted(scores.items()))
 
 
@@ -59,13 +70,13 @@ def _score_masks(model: Model, result: Result, source: str, mask: Image) -> dict
     return scores
 
 
-def point_errors(found: Array, truth: Array, image: Image) -> tuple[Array, Array]:
+def point_errors(found: Array, truth: Array, image: Observation) -> tuple[Array, Array]:
     """In the user's coordinates, and in mm. The second are NaN if the image has no spacing."""
     in_world = np.linalg.norm(image.to_world(found) - image.to_world(truth), axis=1)
     return np.linalg.norm(found - truth, axis=1), in_world * (1 if image.units == "mm" else np.nan)
 
 
-def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> NodeScore:
+def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Observation) -> NodeScore:
     score = NodeScore(*point_errors(found, truth, image))
     if (cells := cells_of(anatomy)) is None or np.isnan(truth + found).any():
         return score
@@ -76,7 +87,7 @@ def score_node(anatomy: Anatomy, found: Array, truth: Array, image: Image) -> No
         curve = distances_to(found, theirs).mean()
         hausdorff = max(distances_to(_along(a), b).max() for a, b in [(ours, theirs), (theirs, ours)])
     score = score._replace(curve=curve, hausdorff=hausdorff)
-    if not encloses(cells, image.dimension):
+    if not isinstance(image, Image) or not encloses(cells, image.dimension):
         return score
     return score._replace(dice=dice(*(enclosed(image.to_world(points), cells, image) for points in (found, truth))))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError
+from modelgraph.evaluation.given import Given, given_in
 from modelgraph.spec import Graph, load_graph
 
 GivenGraph = Graph | str | PathLike[str] | Mapping[str, Any]
@@ -19,6 +20,8 @@ class Variant(NamedTuple):
     swept: dict[str, str]
     family: int
     """Which of the given graphs it is a variant of."""
+    given: Given = {}
+    """What is simulated of each test case. With nothing, its images are fitted."""
 
 
 def read_sweeps(sweeps: Iterable[str]) -> dict[str, list[str]]:
@@ -40,17 +43,22 @@ def variants_of(
     sweep: Mapping[str, Iterable[Any]],
     settings: Sequence[str],
     root: str | PathLike[str] | None,
+    observations: Sequence[str] = (),
 ) -> list[Variant]:
+    """Those that differ only in their `observations` follow each other, and have one plan."""
     texts = [[v if isinstance(v, str) else json.dumps(v, default=_number) for v in values] for values in sweep.values()]
     variants: dict[str, Variant] = {}
     for (family, given), values in product(enumerate(graphs), product(*texts)):
         swept = dict(zip(sweep, values, strict=True))
         graph = _loaded(given, [*settings, *(f"{key}={value}" for key, value in swept.items())], root)
-        name = wanted = " ".join([graph.name, *(f"{_short(key, sweep)}={value}" for key, value in swept.items())])
-        copies = 1
-        while name in variants:
-            name = f"{wanted} ({(copies := copies + 1)})"
-        variants[name] = Variant(name, compile_graph(graph), swept, family)
+        words = [graph.name, *(f"{_short(key, sweep)}={value}" for key, value in swept.items())]
+        plan = compile_graph(graph)
+        for text in observations or [""]:
+            name = wanted = " ".join([*words, *[f"given {text}"] * bool(text)])
+            copies = 1
+            while name in variants:
+                name = f"{wanted} ({(copies := copies + 1)})"
+            variants[name] = Variant(name, plan, swept, family, given_in(plan, text))
     if not variants:
         raise InputError("there is no graph to evaluate.")
     return list(variants.values())

@@ -18,6 +18,14 @@ def command(
     sweeps: Annotated[
         list[str] | None, Option("--sweep", metavar="KEY=A,B,C", help="Try each value of path.to.key. Repeatable.")
     ] = None,
+    given: Annotated[
+        list[str] | None,
+        Option(
+            "--given",
+            metavar="[NODE=]KIND,…",
+            help="For shapes alone, what a fit sees: cloud, sparse, part, views, view or pins. Repeatable.",
+        ),
+    ] = None,
     exclude: Exclude = None,
     as_json: Json = False,
     output: Annotated[
@@ -38,7 +46,7 @@ def command(
     from modelgraph.io.cases import read_case_list, read_exclusions
 
     sweep = read_sweeps(sweeps or ())
-    names = [variant.name for variant in variants_of(graph_files, sweep, settings or (), root)]
+    names = [variant.name for variant in variants_of(graph_files, sweep, settings or (), root, given or ())]
     lists: dict[str, Any] = {"train": train, "test": test, "cases": cases}
     lists = {key: read_case_list(file) for key, file in lists.items() if file}
     count: Any = folds and (int(folds) if folds.isdecimal() else folds.lower())
@@ -54,6 +62,7 @@ def command(
             **lists,
             folds=count,
             sweep=sweep,
+            given=given or (),
             settings=settings or (),
             root=root,
             exclude=excluded,
