@@ -20,6 +20,7 @@ from modelgraph.report.cases import urgency
 from modelgraph.report.embedding import digest
 from modelgraph.spec import load_graph
 from modelgraph.study import open_results
+from modelgraph.study.formats import with_images
 from modelgraph.study.work import Task
 
 PINS = "pins.csv"
@@ -39,7 +40,7 @@ class Reviewer(Session):
             self.training_graph = load_graph(graph_file) if graph_file else own
             self.tasks = {entry.task.case: entry.task for entry in self.ledger.entries()}
             order = sorted(self.tasks, key=lambda case: urgency(self.ledger.record(case)))
-            super().__init__(self.model.measures, [Case(case, self.tasks[case].paths) for case in order])
+            super().__init__(self.model.measures, [Case(case, self.tasks[case].paths) for case in order], self.model)
             self._check_room(list(self.results.headers))
             self.folder.database.execute("PRAGMA synchronous = FULL")
             self.results.write_tables()  # a killed run may have left them behind the ledger
@@ -60,7 +61,7 @@ class Reviewer(Session):
 
     def read(self, case: Case) -> dict[str, Image]:
         entry, record = self.ledger.entry(case.name), self.ledger.record(case.name)
-        images = {source: record.image(self.model, source) for source in case.paths}
+        images = {source: record.image(self.model, source) for source in with_images(self.model, case.paths)}
         if not entry or self.job.content(entry.task) != entry.content:
             raise InputError(f'the image of "{case.name}" has changed since it was fitted. Run `fit` again.')
         return images
@@ -79,7 +80,9 @@ class Reviewer(Session):
         case, pins = self.case(number), self._pins(number, request)
         if pins == (task := self.tasks[case.name]).pins:
             return self.open(number)
-        record = CaseRecord.of(case.name, self.fit(self.model, number, pins, task.exclude), case.paths)
+        record = CaseRecord.of(
+            case.name, self.job.result(task._replace(pins=pins), self.shown(number).images), case.paths
+        )
         return self.view(number, record, self._row(record))
 
     def _pins(self, number: int, request: Refit) -> list[Any]:
@@ -149,7 +152,7 @@ class Reviewer(Session):
         for number in accepted:
             task = self.tasks[self.cases[number].name]
             try:
-                result = self.fit(self.model, number, task.pins, task.exclude)
+                result = self.job.result(task, self.shown(number).images)
                 training_set.add(self.ledger.record(task.case), result, task.exclude)
             except InputError as error:
                 faults.append(f'"{task.case}" is left out: {error}')

@@ -45,8 +45,8 @@ class Session(ABC):
 
     mode: str
 
-    def __init__(self, measures: Measures, cases: Sequence[Case]) -> None:
-        self.views, self.cases = Views(measures, listed), cases
+    def __init__(self, measures: Measures, cases: Sequence[Case], model: Model | None = None) -> None:
+        self.views, self.cases = Views(measures, listed, model=model), cases
         self.shown = lru_cache(OPEN_CASES)(self._show)
 
     @abstractmethod
@@ -109,7 +109,8 @@ class Session(ABC):
         images, pins = self.shown(number).images, []
         for place, index, point in request.pins:
             source = _item(self.views.sources, place, "source")
-            if source not in images or (point is not None and len(point) != images[source].dimension):
+            shown = source in images or not self.views.graph.sources[source].images or not images
+            if not shown or (point is not None and len(point) != self.views.layout.dimensions[source]):
                 raise InputError(f'the pin of landmark {index} is not a point of an image of "{source}".')
             pins.append([source, index, point])
         return pins

@@ -113,7 +113,9 @@ class Result:
         return frame_of([self], table)
 
     def plot(self, source: str | None = None, *, ax: Any = None) -> Any:
-        """A Matplotlib figure of the fit on its images, or on one source's. `ax` is the axes to draw on."""
+        """A Matplotlib figure of the fit on its images, surfaces or outlines, or on one source's.
+
+        `ax` is the axes to draw on."""
         from modelgraph.report.result_picture import result_figure
 
         return result_figure(self, source, ax)

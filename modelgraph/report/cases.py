@@ -57,7 +57,7 @@ class Cases:
             ranks.append(urgency(record))
             measures |= dict.fromkeys(record.intervals)
         self.order = sorted(range(len(ranks)), key=ranks.__getitem__)
-        self.views = Views(model.measures, packed, measures)
+        self.views = Views(model.measures, packed, measures, model)
 
     def about(self) -> dict[str, Any]:
         return self.views.about(["start", *(stage.name for stage in self.model.plan.stages)])

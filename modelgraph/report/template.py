@@ -11,7 +11,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from modelgraph.report import style
 from modelgraph.report.embedding import data_url, without_folders
 
-_SHARED = ("common", "drawing", "edits", "picture", "gestures", "viewer", "case", "findings", "list", "keys")
+_SHARED = ("common", "drawing", "edits", "picture", "gestures", "viewer", "solids", "case", "findings", "list", "keys")
 _OWN = {"report.html": ("modes", "offline"), "live.html": ("live", "labelling", "design")}
 _STATUSES = {"all": "All", "review": "Review", "failed": "Failed", "ok": "OK"}
 _FILTERS = {

@@ -5,13 +5,16 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from modelgraph.arrays import Array
 from modelgraph.evaluation.cases import CaseScore, mean_of
 from modelgraph.measures.measuring import Measures
+from modelgraph.model import Model
 from modelgraph.model.inputs import is_mirrored
 from modelgraph.model.record import CaseRecord
-from modelgraph.report import style
+from modelgraph.report import solids, style
 from modelgraph.report.constructions import Constructions
 from modelgraph.report.embedding import digest, number, without_folders
 from modelgraph.report.panes import SLICES, Pane, ellipses
@@ -27,7 +30,14 @@ _LETTERS = {"seen": "s", "weak": "w", "predicted": "p", "pinned": "x"}
 class Views:
     """`encode` writes a table of numbers. Names are never keys, so that the script cannot take one for its own."""
 
-    def __init__(self, measures: Measures, encode: Callable[[Array], Any], names: Iterable[str] | None = None) -> None:
+    def __init__(
+        self,
+        measures: Measures,
+        encode: Callable[[Array], Any],
+        names: Iterable[str] | None = None,
+        model: Model | None = None,
+    ) -> None:
+        self.means = {name: one.mean for name, one in model.parts.sources.items()} if model else {}
         self.measures, self.graph, self.layout, self.encode = measures, measures.graph, measures.layout, encode
         self.names = list(measures.names if names is None else names)
         self.sources = list(self.layout.dimensions)
@@ -65,7 +75,8 @@ class Views:
             ],
             "stages": list(stages),
             "slices": list(SLICES.items()),
-            "colours": {"weak": style.WEAK, "pinned": style.PINNED, "truth": style.TRUTH, "nodes": style.PALETTE},
+            "colours": {"weak": style.WEAK, "pinned": style.PINNED, "truth": style.TRUTH, "nodes": style.PALETTE}
+            | {"silhouette": style.SILHOUETTE, "absent": solids.NO_DATA, "scale": _colour_scale()},
         }
 
     def row(
@@ -110,13 +121,25 @@ class Views:
             **cells, truth=number(truth) if measure.category is None else self.measures.category(name, truth)
         )
 
+    def solid_sources(self, record: CaseRecord) -> list[str]:
+        """Those that are shown as surfaces, whatever panes they are given."""
+        return solids.solid_sources(self.graph, self.layout, record) if self.means else []
+
     def landmarks(self, record: CaseRecord, panes: Panes) -> list[Any]:
+        surfaces = self.solid_sources(record)
+        panes = {**panes, **dict.fromkeys(surfaces, ())}
+
         def of(source: str) -> dict[str, Any]:
             points, spacing = record.sources[source], abs(self._scales(record, source))
             return {
                 "points": self.encode(points.landmarks),
                 "evidence": "".join(map(_LETTERS.__getitem__, points.evidence)).rstrip("s"),
                 "given": source in record.grids,
+                "solid": source in surfaces
+                and {
+                    "axes": solids.upright(points.landmarks, self.means[source]).tolist(),
+                    "observed": source in record.clouds,
+                },
                 "cursor": [pane.level for pane in sorted(panes[source], key=lambda pane: -sum(pane.axes))],
                 "panes": [
                     {
@@ -135,11 +158,15 @@ class Views:
 
     def details(self, record: CaseRecord, panes: Panes, pictures: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         """`pictures` has the `window` of each source whose image can be shown, and what else the page needs for it."""
+        surfaces, projections = self.solid_sources(record), list(solids.projections(self.graph, self.layout, record))
+        panes = {**panes, **dict.fromkeys(surfaces, ())}
 
         def of(source: str) -> dict[str, Any]:
             points = record.sources[source]
             return {
                 **pictures.get(source, {}),
+                **(self._solid(record, source, projections) if source in surfaces else {}),
+                "silhouettes": [self._segments(one) for one in projections if one.view == source],
                 "ellipses": [self.encode(ellipses(points.covariance, pane.axes)) for pane in panes[source]],
                 "radii": self.encode(points.radius95[:, None]),
                 "stages": [self.encode(stage.landmarks[source]) for stage in record.stages[:-1]],
@@ -155,6 +182,28 @@ class Views:
             ],
         }
 
+    def _solid(self, record: CaseRecord, source: str, projections: Sequence[solids.Projection]) -> dict[str, Any]:
+        return {
+            "cloud": self.encode(record.clouds[source]) if len(record.clouds.get(source, ())) else None,
+            "colourings": [
+                {
+                    "key": key,
+                    "title": solids.TITLES[key],
+                    "values": self.encode(own[:, None]),
+                    "end": solids.scale_end(own),
+                }
+                for key, own in solids.colourings(self.layout, record, source).items()
+            ],
+            "projections": [
+                {"name": one.view, "outline": self.encode(one.outline), "silhouette": self._segments(one)}
+                for one in projections
+                if one.outline is not None and self.graph.sources[one.view].view_of == source
+            ],
+        }
+
+    def _segments(self, projection: solids.Projection) -> Any:
+        return self.encode(projection.silhouette.reshape(-1, 4))
+
     def _scales(self, record: CaseRecord, source: str) -> Array:
         """From the user's coordinates to the world's."""
         grid, dimension = record.grids.get(source), self.layout.dimensions[source]
@@ -166,6 +215,10 @@ class Views:
 def case_key(case: str, paths: Mapping[str, Any]) -> str:
     """Under which the browser stores its corrections. Another study may have a case of the same name."""
     return digest(case, sorted(map(str, paths.values())))
+
+
+def _colour_scale() -> list[str]:
+    return [to_hex(colour) for colour in colormaps[solids.COLOUR_MAP](np.linspace(0, 1, 32))]
 
 
 def _without_blanks(**values: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ function pointsOf(fit) {
 
 // Every landmark of the case's structures, each once.
 function landmarks() {
-  return scene.fits.flatMap(({ source }) =>
+  return scene.fits.filter((fit) => !fit.solid).flatMap(({ source }) =>
     [...new Set(nodesOf(source).flatMap((node) => node.indices))].sort((a, b) => a - b).map((index) => ({ source, index })),
   );
 }
@@ -60,10 +60,10 @@ function showCase(one, view) {
   const fits = fitsOf(view);
   if (held) cancelDrag();
   Object.assign(scene, { one, fits, constructions: view.details?.constructions, chosen: null });
-  scene.viewers = fits.flatMap((fit) => fit.panes.map((_, number) => new Viewer(fit, number)));
+  scene.viewers = fits.flatMap(viewersOf);
   scene.active = scene.viewers[0];
   $("panes").replaceChildren(...scene.viewers.map((viewer) => viewer.element));
-  $("layers").elements.truth.parentElement.hidden = $("key").lastChild.hidden = !fits.some((fit) => fit.truth);
+  $("layers").elements.truth.parentElement.hidden = $("key").lastChild.hidden = !fits.some((fit) => fit.truth && !fit.solid);
   const stageButton = (name, stage) => html("button", { onclick: () => showStage(stage), title: name }, name);
   $("stages").replaceChildren(...about.stages.map(stageButton));
   $("stages").hidden = !fits.some((fit) => fit.stages.length);

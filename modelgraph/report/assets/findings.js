@@ -13,7 +13,7 @@ function showFindings() {
 }
 
 function summary(one) {
-  const units = [...new Set(about.sources.filter((source) => source.imaged).map(unitOf))].join(" and ");
+  const units = [...new Set(scene.fits.filter((fit) => fit.given || fit.truth).map((fit) => unitOf(about.sources[fit.source])))].join(" and ");
   const fact = (label, value, text, title = "") =>
     value != null && html("div", { title }, html("dt", {}, label), html("dd", {}, text(value)));
   return html(

@@ -25,7 +25,7 @@ function chosenPoint() {
 // By screen pixels, so that zooming in makes it finer. Up and Down step through the cases if no landmark is chosen.
 function nudge(key, event) {
   const [point, viewer] = [chosenPoint(), scene.active];
-  if (!point || viewer.fit.source !== scene.chosen.source) return list.step(ARROWS[key][1]);
+  if (!point || viewer.fit.solid || viewer.fit.source !== scene.chosen.source) return list.step(ARROWS[key][1]);
   const moved = viewer.pointAt(viewer.place(point).map((value, k) => value + ARROWS[key][k] * (event.shiftKey ? 10 : 1)));
   if (viewer.depth !== null) moved[viewer.depth] = point[viewer.depth];
   setPin(scene.chosen.source, scene.chosen.index, moved);

@@ -64,7 +64,9 @@ const backend = {
     const kept = edits.stored ? "This browser keeps them." : "This browser cannot keep them, so save before you leave.";
     $("pending").textContent = edits.byCase.size
       ? `Corrections of ${counted(edits.byCase.size, "case")} are not in the results yet. ${kept}`
-      : "Drag a wrong landmark to its place. Double-click a right one to hold it.";
+      : scene.fits.length && scene.fits.every((fit) => fit.solid)
+        ? "Drag a surface to turn it. Its pins are written by hand."
+        : "Drag a wrong landmark to its place. Double-click a right one to hold it.";
   },
 
   connect() {

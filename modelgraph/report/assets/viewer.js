@@ -122,6 +122,7 @@ class Viewer {
     if (this.slider) this.slider.value = slice;
     const where = this.slider && `${slice + 1} of ${pane.levels.length}`;
     const title = [about.sources.length > 1 && this.source.name, pane.name, where, !fit.given && "no image: predicted"];
+    if (fit.silhouettes?.length) title.push("white: silhouette");
     this.caption.textContent = title.filter(Boolean).join(" · ");
 
     const drawn = { truth: [], ellipses: [], outlines: [], landmarks: [], names: [] };
@@ -140,6 +141,9 @@ class Viewer {
         const wanted = !node.faces || isChosen(fit.source, index) || (pinned.has(index) && this.isOnSlice(points[index]));
         if (wanted) this.landmark(drawn, node, index, points[index], pinned.has(index));
       }
+    }
+    for (const segments of (isFinal() && fit.silhouettes) || []) {
+      drawn.outlines.push(svg("path", { class: "outline", d: silhouettePath(segments, this.place), stroke: about.colours.silhouette }));
     }
     const layers = Object.entries(drawn).filter(([name]) => this.layers[name]);
     const groups = layers.map(([name, elements]) => svg("g", { class: name }, elements));
