@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from modelgraph.arrays import Array
 from modelgraph.parallel.threads import thread_map
-from modelgraph.shape.correspondence.registration import Target
+from modelgraph.shape.correspondence.registration import Target, Template
 from modelgraph.shape.correspondence.remeshing import without_specks
 from modelgraph.shape.correspondence.templates import (
     corresponding,
@@ -56,17 +56,20 @@ def _wound_alike(points: Array, faces: Array) -> Array:
     return np.where((votes[side[:count]] >= votes[side[count:]])[:, None], faces, faces[:, ::-1])
 
 
-def orientations(surfaces: Sequence[Surface], reflect: bool) -> list[Array]:
-    """For each, the matrix that turns it like the others. With `reflect`, mirror images of most are reflected."""
-    target = Target(typical([surfaces[i] for i in template_cases(len(surfaces))]), 4 * ICP_POINTS)
+def orientations(surfaces: Sequence[Surface], reflect: bool, template: Surface | None = None) -> list[Array]:
+    """For each, the matrix that turns it like the template or the others. `reflect` allows a reflection."""
+    target = Target(template or typical([surfaces[i] for i in template_cases(len(surfaces))]), 4 * ICP_POINTS)
     turns = thread_map(lambda surface: _orientation(surface, target, reflect), surfaces, "Aligning")
-    return [-turn for turn in turns] if np.linalg.det(turns).sum() < -0.5 else turns
+    return [-turn for turn in turns] if not template and np.linalg.det(turns).sum() < -0.5 else turns
 
 
-def correspond(surfaces: Sequence[Surface], turns: Sequence[Array], count: int) -> list[Surface]:
-    """One template of `count` points on each surface, where it lies."""
+def correspond(surfaces: Sequence[Surface], turns: Sequence[Array], template: Surface | int) -> list[Surface]:
+    """A template on each surface, where it lies. It faces outward, or is a number of points to learn one with."""
     cases = [{"": _turned(surface, turn)} for surface, turn in zip(surfaces, turns, strict=True)]
-    templates = learn_templates([cases[i] for i in template_cases(len(cases))], {"": count})
+    if isinstance(template, Surface):
+        templates = {"": Template(template)}
+    else:
+        templates = learn_templates([cases[i] for i in template_cases(len(cases))], {"": template})
     fits = thread_map(lambda case: corresponding(templates, case)[""], cases, "Fitting the template")
     return [_turned(fit, turn.T) for fit, turn in zip(fits, turns, strict=True)]
 
