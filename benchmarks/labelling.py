@@ -6,7 +6,6 @@ It needs the browser and its driver, as the tests do.
 """
 
 import os
-import statistics
 import sys
 import tempfile
 import time
@@ -19,6 +18,7 @@ from harness import HERE, main
 from modelgraph.cli.terminal import print_table
 from modelgraph.demo import tour
 from modelgraph.demo.folders import write_phantoms
+from modelgraph.io.landmarks import read_landmarks
 
 sys.path.append(str(HERE.parent))
 from tests.support.browsers import browser
@@ -26,6 +26,7 @@ from tests.support.serving import served
 
 SIDE, LABELLED = 3000, 8
 DRAGS, PINS = 30, 10  # in all, and before the case is reset
+MISSES = (0, 25)  # pixels along each axis. A pin that the image contradicts makes the slowest fit.
 FOLDERS, REPEATS = (100, 10_000), 3
 
 # The pointer's last move and its release come together, which is the slowest case. The clock stops after the frame
@@ -41,23 +42,25 @@ addEventListener("pointerup", (release) => {
 
 
 def drags(page, folder):
-    """Milliseconds from each release to the redrawn fit, with the demo's graph."""
+    """Milliseconds from each release to the redrawn fit, with the demo's graph. By how far off the drags end."""
     write_phantoms("pelvis_outlines", folder, LABELLED + 1, (SIDE, SIDE))
-    max(folder.glob("landmarks/*.pts")).unlink()
+    truth = read_landmarks(last := max(folder.glob("landmarks/*.pts"))).points
+    last.unlink()
     graph = yaml.safe_load(Path(tour.__file__).with_name(tour.GRAPH).read_text("utf-8")) | {"root": "."}
     graph["sources"]["xray"]["spacing"] *= tour.SIZE[0] / SIDE
     (folder / "graph.yaml").write_text(yaml.safe_dump(graph))
-    random, times = np.random.default_rng(0), []
+    random, times = np.random.default_rng(0), {miss: [] for miss in MISSES}
     with served("label", folder) as server:
         assert (status := server.trained())["cases"], status["message"]
         page.go(server.address)
-        for count, index in enumerate(random.permutation(len(page.texts("[data-landmark]")))[:DRAGS], 1):
-            start = page.landmark(index)
-            page.js(_TIMER.strip())
-            page.drag(start, start + random.choice([-5, 5], 2))
-            times.append(float(page.until(lambda: page.js("document.body.dataset.took"))))
-            if count % PINS == 0:
-                page.click("#reset")
+        for miss, own in times.items():
+            for count, index in enumerate(random.permutation(len(truth))[:DRAGS], 1):
+                end = page.on_screen(truth[index] + random.choice([-miss, miss], 2), SIDE)
+                page.js(_TIMER.strip())
+                page.drag(page.landmark(index), end)
+                own.append(float(page.until(lambda: page.js("document.body.dataset.took"))))
+                if count % PINS == 0:
+                    page.click("#reset")
     return times
 
 
@@ -80,9 +83,10 @@ def opening(page, folder, image, count):
 def benchmark():
     with tempfile.TemporaryDirectory() as name, browser(*sys.argv[1:] or ["chromium"], Path(name)) as page:
         scratch = Path(name)
-        times = drags(page, scratch / "large")
-        figures = [statistics.median(times), np.quantile(times, 0.95), max(times)]
-        rows = [[f"{SIDE}², {DRAGS} drags", *(f"{figure:.0f}" for figure in figures)]]
+        rows = [
+            [f"{SIDE}², {DRAGS} drags to {miss} px off", *(f"{ms:.0f}" for ms in np.quantile(times, [0.5, 0.95, 1]))]
+            for miss, times in drags(page, scratch / "large").items()
+        ]
         print_table(["release to redrawn fit", "median ms", "95th percentile", "worst"], rows)
         write_phantoms("pelvis", scratch / "one", 1)
         [image] = scratch.glob("one/images/*")
