@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from modelgraph.appearance.features.voxels import resampled
+from modelgraph.appearance.features.resampling import resampled
 from modelgraph.appearance.protocol import Examples, Learned, Scene
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array

@@ -85,9 +85,10 @@ def _placed(
     refuse(_absent(graph, name, masks) for name in nodes if not having[name])
 
     def case(index: int) -> Case:
-        return {name: boundary(own, masks[index].affine) for name, own in regions[index].items() if own.size}
+        return {name: boundary(own, masks[index].affine, True) for name, own in regions[index].items() if own.size}
 
-    sample = thread_map(case, sorted({cases[i] for cases in having.values() for i in template_cases(len(cases))}))
+    sampled = sorted({cases[i] for cases in having.values() for i in template_cases(len(cases))})
+    sample = thread_map(case, sampled)
     pixel = float(np.median([mask.spacing.min() for mask in masks]))
     counts = {
         name: node.points or _usual_count([one[name] for one in sample if name in one], pixel)
@@ -98,7 +99,8 @@ def _placed(
     )
 
     def place(index: int) -> tuple[Array, list[float]]:
-        surfaces = {name: without_strays(own, templates[name].surface) for name, own in case(index).items()}
+        traced = sample[sampled.index(index)] if index in sampled else case(index)
+        surfaces = {name: without_strays(own, templates[name].surface) for name, own in traced.items()}
         overlaps = dict.fromkeys(templates, np.nan)
         fits = corresponding(templates, surfaces) if surfaces else {}
         for name, fit in fits.items():

@@ -15,7 +15,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_NUMBERS = ir.VectorType(ir.IntType(32), LANES)
+_INDEX = ir.IntType(32)
+_NUMBERS = ir.VectorType(_INDEX, LANES)
+_PAIRS = ir.VectorType(ir.DoubleType(), LANES)
 _FLAGS = ("reassoc", "contract", "nsz")
 _intrinsic: Any = intrinsic  # numba's annotations keep the first parameter, which callers do not pass
 
@@ -44,6 +46,11 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=_FLAGS)
 
 
+def _repeated(builder: Any, number: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(number.type, LANES)(ir.Undefined), number, _INDEX(0))
+    return builder.shuffle_vector(one, one, _NUMBERS([0] * LANES))
+
+
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """From a contiguous float32 array, counted flat, with no check of bounds."""
@@ -69,8 +76,7 @@ def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        one = builder.insert_element(_VECTOR(ir.Undefined), given[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, _NUMBERS([0] * LANES))
+        return _repeated(builder, given[0])
 
     return _LANES(types.float32), build
 
@@ -123,6 +129,51 @@ def reverse(_: Any, value: Any) -> Any:
     return _LANES(_LANES), build
 
 
+@_intrinsic
+def clipped(_: Any, value: Any, least: Any, most: Any) -> Any:
+    """NaN becomes `least`."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        raised = builder.select(builder.fcmp_ordered(">", given[0], given[1]), given[0], given[1])
+        return builder.select(builder.fcmp_ordered("<", raised, given[2]), raised, given[2])
+
+    return _LANES(_LANES, _LANES, _LANES), build
+
+
+@_intrinsic
+def trilinear(_: Any, volume: Any, x: Any, y: Any, z: Any) -> Any:
+    """A contiguous float32 volume at eight indices, each from 0 to below the last, with no check of bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        array = context.make_array(volume)(context, builder, given[0])
+        _, height, width = cgutils.unpack_tuple(builder, array.shape)
+        wholes = [builder.fptosi(one, _NUMBERS) for one in given[1:]]
+        parts = [builder.fsub(a, builder.sitofp(b, _VECTOR)) for a, b in zip(given[1:], wholes, strict=True)]
+        index = wholes[2]
+        for side, whole in ((height, wholes[1]), (width, wholes[0])):
+            index = builder.add(builder.mul(index, _repeated(builder, builder.trunc(side, _INDEX))), whole)
+        firsts = [builder.gep(array.data, [builder.extract_element(index, _INDEX(k))]) for k in range(LANES)]
+
+        def between(near: Any, far: Any, part: Any) -> Any:
+            return builder.fadd(near, builder.fmul(part, builder.fsub(far, near), flags=_FLAGS), flags=_FLAGS)
+
+        def along_x(offset: Any) -> Any:
+            # Neighbours in a row come in one load, which is quicker than a processor's gather.
+            pairs = _PAIRS(ir.Undefined)
+            for lane, first in enumerate(firsts):
+                address = builder.bitcast(builder.gep(first, [offset]), _PAIRS.element.as_pointer())
+                pairs = builder.insert_element(pairs, builder.load(address, align=4, typ=_PAIRS.element), _INDEX(lane))
+            both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+            near, far = (builder.shuffle_vector(both, both, _NUMBERS(list(range(k, 2 * LANES, 2)))) for k in (0, 1))
+            return between(near, far, parts[0])
+
+        planes = width.type(0), builder.mul(height, width)
+        return between(*(between(along_x(at), along_x(builder.add(at, width)), parts[1]) for at in planes), parts[2])
+
+    suits = volume.dtype == types.float32 and volume.layout == "C" and volume.ndim == 3
+    return (_LANES(volume, _LANES, _LANES, _LANES), build) if suits else None
+
+
 def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
     type_callable(symbol)(lambda _: lambda first, second: _LANES if first == second == _LANES else None)
     lower_builtin(symbol, _LANES, _LANES)(
@@ -133,3 +184,4 @@ def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")

@@ -11,8 +11,8 @@ from modelgraph.arrays import Array
 
 def cell_normals(points: Array, cells: Array) -> Array:
     """As long as each cell is large, and outward if the cells run anticlockwise."""
-    edges = points[cells[:, 1:]] - points[cells[:, :1]]
-    return edges[:, 0, ::-1] * [1, -1] if cells.shape[1] == 2 else np.cross(edges[:, 0], edges[:, 1]) / 2
+    first, *others = points.take(cells.T, 0)
+    return (others[0] - first)[:, ::-1] * [1, -1] if len(others) == 1 else np.cross(*(others - first)) / 2
 
 
 def unit(vectors: Array) -> Array:
@@ -50,7 +50,7 @@ class Surface:
 
     @cached_property
     def centres(self) -> Array:
-        return self.points[self.cells].mean(1)
+        return self.points.take(self.cells.T, 0).mean(0)
 
     @cached_property
     def moments(self) -> tuple[Array, float]:
@@ -67,7 +67,7 @@ class Surface:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.centres)
+        return KDTree(self.centres, balanced_tree=False)
 
     def outward(self) -> "Surface":
         """With all its cells turned over if they enclose a negative volume."""

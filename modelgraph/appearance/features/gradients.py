@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelgraph.appearance.features.resampling import gaussian_taps
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array, aligned, frozen
 from modelgraph.io.archive import stored
 from modelgraph.kernels import channels, descriptors
-from modelgraph.kernels.channels import ORIENTATIONS, REACH
+from modelgraph.kernels.channels import ORIENTATIONS
 from modelgraph.kernels.lanes import LANES
 
 _RINGS = ((4, 0.9, 0.5), (8, 2.2, 0), (8, 3.8, 0.5))  # each one's count, radius and phase
@@ -97,8 +98,4 @@ def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
 
 
 def _taps(first: float, step: float, count: int, blur: float) -> tuple[Array, Array]:
-    sigma = math.sqrt(max((blur * step) ** 2 - 1 / 12, 0.25))
-    starts = np.empty(count, np.int64)
-    taps = aligned(count, (int(2 * REACH * sigma) // LANES + 1) * LANES)
-    channels.gaussian_taps(first, step, sigma, starts, taps)
-    return starts, taps
+    return gaussian_taps(first, step, count, math.sqrt(max((blur * step) ** 2 - 1 / 12, 0.25)))

@@ -1,18 +1,19 @@
 """Histograms of signed gradients and of intensities, on a cube of cells."""
 
-import math
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from modelgraph.appearance.features.resampling import resampled
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array
+from modelgraph.arrays import Array, aligned
 from modelgraph.io.archive import stored
 from modelgraph.io.image import transformed
-from modelgraph.kernels import channels, voxels
 from modelgraph.kernels import pose as poses_kernels
+from modelgraph.kernels import voxels
+from modelgraph.kernels.lanes import LANES
 from modelgraph.kernels.pose import POSE
 
 GRID = np.indices((3, 3, 3)).reshape(3, -1)[::-1].T - 1.0
@@ -62,12 +63,11 @@ class VoxelHistograms:
         frames = np.tile([*np.eye(3) * level.cell / 2, cells.min(0) - 0.75 * level.cell], (len(poses), 1, 1))
         poses_kernels.place(turns, frames, False)
         frames = frames @ level.to_values[:3, :3].T
-        starts, axes = transformed(level.to_values, centres) + frames[:, 3:], frames[:, :3].transpose(0, 2, 1).copy()
-        out = np.empty((*centres.shape[:2], len(cells) * voxels.CHANNELS), np.float32)
-        work = np.zeros((3, voxels.CHANNELS * sides.prod()), np.float32)
-        size = np.array(level.values.shape[::-1])
-        voxels.describe(level.values.ravel(), size, np.ascontiguousarray(starts), axes, sides, level.tones, work, out)
-        return np.sqrt(out / (out.sum(-1, keepdims=True) + 1e-12))
+        origins = np.ascontiguousarray(transformed(level.to_values, centres) + frames[:, 3:]).reshape(-1, 3)
+        out = np.empty((len(origins), len(cells) * voxels.CHANNELS), np.float32)
+        work = aligned(4, max(sides.prod(), out.shape[1]), LANES)
+        voxels.describe(level.values, origins, frames[:, :3].copy(), sides, level.tones, work, out)
+        return out.reshape(*centres.shape[:2], -1)
 
 
 def tones(view: View) -> Array:
@@ -99,16 +99,3 @@ def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
     to_values[:3, 3] -= low + first
     to_values[:3] /= steps[:, None]
     return Level(values, to_values, cell, np.zeros(2))
-
-
-def resampled(pixels: Array, firsts: Array, steps: Array, counts: Array, sigmas: Array) -> Array:
-    """Gaussian means at first + i·step along each axis. The arguments are in the order x, y, z."""
-    values = np.require(pixels, pixels.dtype if pixels.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
-    for axis, (first, step, count, sigma) in enumerate([*zip(firsts, steps, counts, sigmas, strict=True)][::-1]):
-        starts, taps = np.empty(count, np.int64), np.empty((count, int(2 * channels.REACH * sigma) + 1), np.float32)
-        channels.gaussian_taps(first, step, sigma, starts, taps)
-        out = np.empty((*values.shape[:axis], count, *values.shape[axis + 1 :]), np.float32)
-        outer = math.prod(values.shape[:axis])
-        voxels.resample(values.reshape(outer, values.shape[axis], -1), starts, taps, out.reshape(outer, count, -1))
-        values = out
-    return values

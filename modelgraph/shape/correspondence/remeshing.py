@@ -18,25 +18,36 @@ SMALLEST_PIECE = 0.03  # of the largest piece's length or area: smaller islands 
 STRAY_DISTANCE = 0.3  # radii from the rest, beyond which an extra piece is not part of a structure
 CENTRE_WEIGHT = 0.75  # of a voxel's own value survives the smoothing, so that thin parts stay
 MOST_MARCHING_STEPS = 160  # steps of marching cubes along a region's longest side
+STEPS_ACROSS = 7  # of a coarse boundary, across the region's mean thickness
 
 
-def boundary(region: Region, affine: Array) -> Surface:
-    """In the world, facing outward. The region must not be empty."""
+def boundary(region: Region, affine: Array, coarse: bool = False) -> Surface:
+    """In the world, facing outward. The region must not be empty. If `coarse`, a thick solid gets fewer triangles."""
     from skimage import measure
 
-    step = 1 if region.inside.ndim == 2 else math.ceil(max(region.inside.shape) / MOST_MARCHING_STEPS)
-    steps = np.maximum(np.round(step * (sizes := np.linalg.norm(affine[:-1, :-1], axis=0)).min() / sizes), 1)[::-1]
-    field = np.pad(region.inside, 2 * step).astype(np.float32)
+    sizes, step = np.linalg.norm(affine[:-1, :-1], axis=0)[::-1], 1
+    if region.inside.ndim == 3:
+        step = math.ceil(max(region.inside.shape) / MOST_MARCHING_STEPS)
+        step = max(step, round(_thickness(region, sizes) / STEPS_ACROSS / sizes.min())) if coarse else step
+    steps = np.maximum(np.round(step * sizes.min() / sizes), 1)
+    margins = 2 * steps.astype(int)
+    field = np.pad(region.inside, margins[:, None]).astype(np.float32)
     field = np.clip(gaussian_filter(field, 0.7 * steps), CENTRE_WEIGHT * field, 1 - CENTRE_WEIGHT * (1 - field))
-    if (coarse := field[tuple(slice(None, None, int(n)) for n in steps)]).max() < 0.5:
-        coarse, steps = field, np.ones(field.ndim)
+    if (sampled := field[tuple(slice(None, None, int(n)) for n in steps)]).max() < 0.5:
+        sampled, steps = field, np.ones(field.ndim)
     if field.ndim == 2:
-        loops = [loop[:-1] for loop in measure.find_contours(coarse, 0.5, "high")]
+        loops = [loop[:-1] for loop in measure.find_contours(sampled, 0.5, "high")]
         points, cells = np.vstack(loops), _loop_cells([len(loop) for loop in loops])
     else:
-        points, cells = measure.marching_cubes(coarse, 0.5)[:2]
-    whole = Surface(transformed(affine, (points * steps + region.corner - 2 * step)[:, ::-1]), cells.astype(int))
+        points, cells = measure.marching_cubes(sampled, 0.5)[:2]
+    whole = Surface(transformed(affine, (points * steps + region.corner - margins)[:, ::-1]), cells.astype(int))
     return without_specks(whole).outward()
+
+
+def _thickness(region: Region, sizes: Array) -> float:
+    """Twice the volume over the area, as for a plate. On average, voxels' faces overstate an area by half."""
+    padded = np.pad(region.inside, 1)
+    return 3 * region.size / sum(np.count_nonzero(np.diff(padded, axis=axis)) / size for axis, size in enumerate(sizes))
 
 
 def without_specks(surface: Surface) -> Surface:
