@@ -16,7 +16,7 @@ from modelgraph.shape.surfaces import Surface
 
 SMALLEST_PIECE = 0.03  # of the largest piece's length or area: smaller islands and holes are noise
 STRAY_DISTANCE = 0.3  # radii from the rest, beyond which an extra piece is not part of a structure
-CENTRE_WEIGHT = 0.75  # of a voxel's own value survives the smoothing, so that thin parts stay
+SMOOTHING_SLACK = 0.25  # the most that smoothing changes a voxel's value, so that thin parts stay
 MOST_MARCHING_STEPS = 160  # steps of marching cubes along a region's longest side
 STEPS_ACROSS = 7  # of a coarse boundary, across the region's mean thickness
 
@@ -29,19 +29,25 @@ def boundary(region: Region, affine: Array, coarse: bool = False) -> Surface:
     if region.inside.ndim == 3:
         step = math.ceil(max(region.inside.shape) / MOST_MARCHING_STEPS)
         step = max(step, round(_thickness(region, sizes) / STEPS_ACROSS / sizes.min())) if coarse else step
-    steps = np.maximum(np.round(step * sizes.min() / sizes), 1)
-    margins = 2 * steps.astype(int)
-    field = np.pad(region.inside, margins[:, None]).astype(np.float32)
-    field = np.clip(gaussian_filter(field, 0.7 * steps), CENTRE_WEIGHT * field, 1 - CENTRE_WEIGHT * (1 - field))
-    if (sampled := field[tuple(slice(None, None, int(n)) for n in steps)]).max() < 0.5:
-        sampled, steps = field, np.ones(field.ndim)
+    steps = np.maximum(np.round(step * sizes.min() / sizes), 1).astype(int)
+    if (shares := _block_means(region.inside, steps)).max() < 0.75:  # too thin for such steps
+        steps, shares = np.ones_like(steps), region.inside.astype(np.float32)
+    shares, slack = np.pad(shares, 2), SMOOTHING_SLACK / steps.max()
+    field = np.clip(gaussian_filter(shares, 0.7), shares - slack, shares + slack)
     if field.ndim == 2:
-        loops = [loop[:-1] for loop in measure.find_contours(sampled, 0.5, "high")]
+        loops = [loop[:-1] for loop in measure.find_contours(field, 0.5, "high")]
         points, cells = np.vstack(loops), _loop_cells([len(loop) for loop in loops])
     else:
-        points, cells = measure.marching_cubes(sampled, 0.5)[:2]
-    whole = Surface(transformed(affine, (points * steps + region.corner - margins)[:, ::-1]), cells.astype(int))
+        points, cells = measure.marching_cubes(field, 0.5 + 1e-4)[:2]  # a level that no voxel has leaves no pinches
+    indices = (points - 2) * steps + (steps - 1) / 2 + region.corner
+    whole = Surface(transformed(affine, indices[:, ::-1]), cells.astype(int))
     return without_specks(whole).outward()
+
+
+def _block_means(inside: Array, steps: Array) -> Array:
+    padded = np.pad(inside, [(0, -side % step) for side, step in zip(inside.shape, steps, strict=True)])
+    blocks = (padded[tuple(map(slice, first, padded.shape, steps))] for first in np.ndindex(*steps))
+    return np.divide(sum(blocks, np.float32(0)), steps.prod(), dtype=np.float32)
 
 
 def _thickness(region: Region, sizes: Array) -> float:
