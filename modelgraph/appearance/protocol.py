@@ -91,6 +91,8 @@ class Examples:
     """The node's landmarks in the source's files."""
     labelled: Array
     """(examples, n): which points are labels. The others are imputed, and must not be learned from."""
+    cells: Array | None = None
+    """The segments or triangles of a node whose points lie on the boundary of a mask."""
 
 
 @stored("learned")

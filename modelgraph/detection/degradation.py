@@ -1,6 +1,7 @@
 """Degraded copies of an image, to train and calibrate on. The landmarks `points` are in the world, and stay there."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from modelgraph.arrays import Array
 from modelgraph.io.image import MIN_SIDE, Image, transformed
 
 CUT_SHARES = (0.1, 0.3)  # of the anatomy's extent
+SURROUNDINGS = 0.6  # likewise, to which an image is padded on each side
 BLOTCH_WIDTHS = (0.02, 0.1)  # likewise
 BLOTCH_CONTRAST = 0.5  # the most, as a share of the image's standard deviation
 
@@ -56,6 +58,25 @@ def faded(image: Image, points: Array, random: np.random.Generator) -> Image:
         share = (at % 1).reshape(-1, *[1] * (len(sides) - axis - 1))
         blotches = blotches.take(at.astype(int), axis) * (1 - share) + blotches.take(at.astype(int) + 1, axis) * share
     return replace(image, pixels=pixels + blotches)
+
+
+def in_zeros(image: Image, points: Array, random: np.random.Generator) -> Image:
+    """A copy on a background of zeros, where the image ends near the anatomy."""
+    return _padded(image, points, "constant")
+
+
+def in_tissue(image: Image, points: Array, random: np.random.Generator) -> Image:
+    """A copy that repeats itself where it ends near the anatomy, as a whole scan goes on past a crop."""
+    return _padded(image, points, "wrap")
+
+
+def _padded(image: Image, points: Array, mode: Literal["constant", "wrap"]) -> Image:
+    indices = transformed(image.to_index, points)[:, ::-1]
+    gaps = np.array([indices.min(0), image.pixels.shape - indices.max(0)])
+    margins = np.ceil(SURROUNDINGS * np.ptp(indices, axis=0) - gaps).clip(0).astype(int)
+    affine = image.affine.copy()
+    affine[:-1, -1] = transformed(image.affine, -margins[0, ::-1])
+    return replace(image, pixels=np.pad(image.pixels, margins.T, mode), affine=affine)
 
 
 def degraded(image: Image, points: Array, random: np.random.Generator, number: int) -> Image:

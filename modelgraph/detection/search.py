@@ -26,6 +26,9 @@ CANDIDATES = (16, 6, 4, 1)  # poses that are kept at each refinement
 EARLY_EXIT_SCORES = (1.0, 0.8)  # that spare the lattice, and its unusual sizes. The anatomy is trained to score 1.
 TURNED_SHRINKAGE = math.log(2) / 2  # of the anatomy's share of a picture that was turned on a larger canvas
 PLACES = 3  # hypotheses from the lattice
+MOST_WINDOWS = 3_000_000  # on a lattice. Beyond them, the furthest rotations are not tried.
+SHORTLIST = 0.03, 4000  # the share of a volume's lattice that is corrected before it is ranked, and the most
+DIVERGENCE = 0.05  # of the score: what corrections may lose
 POSE_PRIOR = 0.2  # added to the score of a pose where the training images have the anatomy
 
 
@@ -58,7 +61,7 @@ class Search:
     headings: Array
     """Those of `all_headings` that the training images have the anatomy at."""
     turns: Array
-    """The rotations about z from a heading that have a score each, the first of them 0."""
+    """The rotation vectors from a heading that have a score each, the first of them 0."""
     cell: float
     cells: Array
     box: Array
@@ -77,12 +80,16 @@ class Search:
     def detect(self, image: Image, memo: Memo, any_way: bool = False) -> list[Detection]:
         if not any_way:
             return self.hypotheses(image, self.pyramid(image, memo))
-        found, every = [], all_headings(image.dimension)
+        found, every, solid = [], all_headings(image.dimension), image.dimension == 3
         known = nearest_headings(every, self.headings)
         for inverted, mirrored in product((False, True), repeat=2):
             pyramid = self.pyramid(own := oriented(image, mirrored, inverted), {} if inverted else memo)
-            headings = every if inverted or mirrored else np.delete(every, known, 0)
-            for one in self._from_lattice(own, pyramid, self._usual(own, pyramid.zooms, TURNED_SHRINKAGE), headings, 1):
+            sizes, headings, places = self._usual(own, pyramid.zooms, TURNED_SHRINKAGE), np.delete(every, known, 0), 1
+            if inverted or mirrored:
+                headings = self.headings if solid else every
+            elif solid:  # there are so many rotations that they are tried at the middle size alone
+                sizes, places = np.arange(len(sizes)) == np.flatnonzero(sizes)[sizes.sum() // 2], PLACES
+            for one in self._from_lattice(own, pyramid, sizes, headings, places):
                 turned = nearest_headings(every, one.placement[None, ROTATION]) not in known
                 found.append(one._replace(turned=turned, mirrored=mirrored, inverted=inverted))
         return sorted((one for one in found if one.reoriented), key=lambda one: -one.rank_score)
@@ -147,36 +154,73 @@ class Search:
         """The best places, by non-maximum suppression."""
         if not (sizes.any() and len(headings)):
             return
-        poses, mean = self.lattice(image, pyramid.zooms[sizes], headings), self.mean_start.placement(image)
-        scores = self.respond(pyramid, poses)[:, : len(self.turns)]
-        order = np.argsort(-scores.max(1))[: 16 * CANDIDATES[0]]
-        poses = compose(poses[order], self.turns[scores[order].argmax(1), None] * np.eye(POSE)[5])
+        poses, mean = self._shortlist(image, pyramid, sizes, headings), self.mean_start.placement(image)
         for place_number in range(count):
             if len(poses):
                 yield (found := self.refined(pyramid, poses[: CANDIDATES[0]], mean))
                 # The next may be a neighbour in a chain of like structures, and the one after it must lie well apart.
                 poses = poses[pose_distances(found.placement, poses, self.box) > self.cell * 3**place_number]
 
+    def _shortlist(self, image: Image, pyramid: Pyramid, sizes: Array, headings: Array) -> Array:
+        """The best poses of the lattice, in order."""
+        poses, scores, tried = np.zeros((0, POSE)), np.zeros(0), 0
+        for part in np.split(headings, len(headings) if image.dimension == 3 else 1):  # to bound the memory
+            own = self.lattice(image, pyramid.zooms[sizes], part)
+            turned = self.respond(pyramid, own)[:, : len(self.turns)]
+            scores = np.append(scores, turned.max(1))
+            best = np.argsort(-scores)[: SHORTLIST[1]]
+            own = compose(own, as_poses(self.turns)[turned.argmax(1)])
+            poses, scores = np.vstack([poses, own])[best], scores[best]
+            if (tried := tried + len(own)) > MOST_WINDOWS:
+                break
+        if image.dimension == 3:  # with six ways to be off, even the nearest pose of the lattice may score poorly
+            poses = poses[: int(SHORTLIST[0] * tried) + CANDIDATES[0]]
+            poses = self._corrected(pyramid, poses[np.argsort(poses[:, SCALE])])
+        return poses[: 16 * CANDIDATES[0]]
+
+    def _corrected(self, pyramid: Pyramid, poses: Array) -> Array:
+        """Each where it scored best in a few corrections, the best first."""
+        best, scores = poses.copy(), np.full(len(poses), -np.inf)
+        for _ in CANDIDATES:
+            response = self.respond(pyramid, poses)
+            better = response[:, 0] > scores
+            best[better], scores[better] = poses[better], response[better, 0]
+            poses = compose(poses, response[:, len(self.turns) : -1])
+        return best[np.argsort(-scores)]
+
     def refined(self, pyramid: Pyramid, poses: Array, mean: Array) -> Detection:
+        """The pose that the corrections end at, unless they led away from a clearly better one."""
+        leaders = []
         for keep in CANDIDATES:
             response = self.respond(pyramid, poses)
             priors = POSE_PRIOR * np.exp(-((pose_distances(mean, poses, self.box) / (1.5 * self.reach)) ** 4))
             order = np.argsort(-response[:, 0] - priors)[:keep]
-            poses = compose(poses[order], response[order, len(self.turns) : -1]) if keep > 1 else poses[order]
-        return Detection(poses[0], float(response[order[0], 0]), float(response[order[0], -1]), float(priors[order[0]]))
+            score, handedness = response[order[0], [0, -1]].tolist()
+            leaders.append(Detection(poses[order[0]], score, handedness, float(priors[order[0]])))
+            poses = compose(poses[order], response[order, len(self.turns) : -1]) if keep > 1 else poses
+        best = max(leaders, key=lambda one: one.rank_score)
+        return best if best.rank_score > leaders[-1].rank_score + DIVERGENCE else leaders[-1]
 
 
+@cache
 def all_headings(dimension: int) -> Array:
     """Rotation vectors from which the turns and the refinement reach every rotation, the first of them 0."""
     if dimension == 2:
         return np.outer(np.radians([0, 60, -60, 120, -120, 180]), [0, 0, 1])
-    return np.zeros((1, 3))
+    from scipy.spatial.transform import Rotation
+
+    icosahedral = Rotation.create_group("I")
+    return icosahedral.as_rotvec()[np.argsort(icosahedral.magnitude().round(6), kind="stable")]
+
+
+def as_poses(rotations: Array) -> Array:
+    return np.pad(rotations, ((0, 0), (3, 1)))
 
 
 def nearest_headings(headings: Array, rotations: Array) -> Array:
     """The indices of those that are nearest to any of these rotation vectors."""
-    poses = [np.pad(own, ((0, 0), (3, 1))) for own in (headings, rotations)]
-    return np.unique(np.argmin([np.linalg.norm(relative(one, poses[1]), axis=1) for one in poses[0]], 0))
+    poses = as_poses(rotations)
+    return np.unique(np.argmin([np.linalg.norm(relative(one, poses), axis=1) for one in as_poses(headings)], 0))
 
 
 def pose_distances(first: Array, second: Array, box: Array) -> Array:

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.appearance.features import EXTRACTORS
+from modelgraph.appearance.features.voxels import make_level
 from modelgraph.appearance.protocol import Learned
 from modelgraph.appearance.ridge import Ridge
-from modelgraph.appearance.view import Memo
+from modelgraph.appearance.view import Memo, View
 from modelgraph.arrays import Array, spaced, spaced_indices
-from modelgraph.detection.degradation import cut, occluded
+from modelgraph.detection.degradation import cut, faded, in_tissue, in_zeros, occluded
 from modelgraph.detection.mean_start import log_extent, train_mean_start
 from modelgraph.detection.protocol import RIVAL_SCORE
-from modelgraph.detection.search import Search, all_headings, nearest_headings, pose_distances
+from modelgraph.detection.search import Search, all_headings, as_poses, nearest_headings, pose_distances
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
 from modelgraph.parallel.threads import thread_map
@@ -23,12 +24,20 @@ from modelgraph.shape.pose import ROTATION, SCALE, compose, freedom, place, pose
 
 CELLS = {2: 10, 3: 7}  # along the template's longest side
 CONTEXT = 1.25  # the template's size over the anatomy's
-TURNS = {2: np.radians([0, -13, 13, -26, 26]), 3: np.zeros(1)}  # about z
+TURNS = {
+    2: np.outer(np.radians([0, -13, 13, -26, 26]), [0, 0, 1]),
+    3: np.radians(24) * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]),
+}
+TURN_JITTER = {2: 0.15, 3: 0.25}  # radians about each axis, from which a pose learns to be corrected
+MOST_CELLS = 100  # in a volume's template. Training takes as long as their cube.
 SCORE_WIDTH = 0.6  # cells of landmark error: the standard deviation of the Gaussian that the scores learn
+DEGRADATIONS = {2: (occluded, occluded, cut), 3: (in_zeros, occluded, in_tissue, occluded, faded, cut, in_tissue)}
+REDUCING_BLUR = 0.08  # cells
 MAX_CASES = 90
 HANDEDNESS_CASES = 48
 RIVAL_CASES = 8
 MINED_WINDOWS = 3000  # the most in one image, among which hard negatives are sought
+MINED_IN_VOLUMES = 40_000  # over all of them
 WINDOWS = 4000  # of each kind, over all the cases
 
 
@@ -38,6 +47,8 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     box = np.array([mean.min(0), mean.max(0)])
     pixel = np.median([image.spacing.min() for image in images] / np.exp(poses[:, SCALE]))
     cell = max(CONTEXT * np.ptp(box, axis=0).max() / CELLS[dimension], features.smallest_cell * pixel)
+    if dimension == 3:
+        cell = max(cell, CONTEXT * (np.ptp(box, axis=0).prod() / MOST_CELLS) ** (1 / 3))
     counts = np.clip(np.round(CONTEXT * np.ptp(box, axis=0) / cell), CELLS[dimension] // 2, None).astype(int)
     cells = (np.indices(counts).reshape(dimension, -1).T - (counts - 1) / 2) * cell + box.mean(0)
     shares = poses[:, SCALE] - [log_extent(image) for image in images]
@@ -63,13 +74,12 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
     )
     chosen = spaced_indices(len(images), MAX_CASES)
     seen = [images[i] for i in chosen]
-    if dimension == 2:  # copies of volumes would be large, and little hides anatomy in them
-        random = np.random.default_rng(seed)
-        extra = np.resize(chosen[::2] if len(chosen) > MAX_CASES / 2 else chosen, MAX_CASES // 2)
-        seen += [
-            (cut if n % 3 == 2 else occluded)(images[i], place(poses[i], mean), random) for n, i in enumerate(extra)
-        ]
-        chosen = np.append(chosen, extra)
+    if dimension == 3:
+        seen = thread_map(lambda image: _reduced(image, cell * math.exp(sizes[0])), seen)
+    random, kinds = np.random.default_rng(seed), DEGRADATIONS[dimension]
+    extra = np.resize(np.arange(0, len(seen), 1 + (len(seen) > MAX_CASES / 2)), MAX_CASES // 2)
+    seen += [kinds[n % len(kinds)](seen[i], place(poses[chosen[i]], mean), random) for n, i in enumerate(extra)]
+    chosen = np.append(chosen, chosen[extra])
     learned = _DetectorTraining(search, mean, seen, poses[chosen], folds[chosen], seed).run()
     repetitive = any(
         thread_map(lambda i: _has_rival(learned.without(folds[i]), images[i]), spaced(range(len(images)), RIVAL_CASES))
@@ -80,6 +90,12 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
 def _has_rival(search: Search, image: Image) -> bool:
     best, *others = replace(search, repetitive=True).detect(image, {})
     return any(one.score > RIVAL_SCORE * best.score for one in others)
+
+
+def _reduced(image: Image, cell: float) -> Image:
+    """With just the detail that cells of this size see, so that its degraded copies are small."""
+    level = make_level(View(image, np.zeros(POSE), image.bounds), cell, 0, REDUCING_BLUR)
+    return replace(image, pixels=level.values, affine=np.linalg.inv(level.to_values))
 
 
 class _Samples(NamedTuple):
@@ -103,7 +119,13 @@ class _DetectorTraining:
 
     def lattice(self, case: int) -> Array:
         poses = self.search.lattice(self.images[case], self.pyramids[case].zooms, self.search.headings)
-        return poses[spaced_indices(len(poses), MINED_WINDOWS)]
+        if self.dimension == 2:
+            return poses[spaced_indices(len(poses), MINED_WINDOWS)]
+        # Half are turned any way, as a volume is searched in far more rotations than places.
+        random, count = np.random.default_rng([self.seed, case, 3]), MINED_IN_VOLUMES // len(self.images) // 2
+        turned = random.choice(poses, count)
+        turned[:, ROTATION] = random.choice(all_headings(3), count)
+        return np.vstack([poses[spaced_indices(len(poses), count)], turned])
 
     def run(self) -> Learned[Search]:
         cases = range(len(self.images))
@@ -138,7 +160,9 @@ class _DetectorTraining:
     def near(self, case: int) -> _Samples:
         random = np.random.default_rng([self.seed, case])
         jitter = random.normal(0, 1, (self.each, POSE)) * random.uniform(0.2, 1, (self.each, 1))
-        jitter *= np.array([0.7 * self.search.cell] * 3 + [0.15] * 3 + [0.12]) * freedom(self.dimension)
+        jitter *= np.array([0.7 * self.search.cell] * 3 + [TURN_JITTER[self.dimension]] * 3 + [0.12]) * freedom(
+            self.dimension
+        )
         return self.samples(case, compose(self.poses[case], jitter))
 
     def far(self, case: int) -> _Samples:
@@ -146,7 +170,7 @@ class _DetectorTraining:
         anywhere = random.choice(self.lattices[case], self.each // 2)
         jitter = random.normal(0, 0.4, (self.each // 2, POSE)) * freedom(self.dimension)
         jitter *= np.array([self.search.cell] * 3 + [0.1] * 4)
-        jitter[:, 5] += random.choice(turns, len(jitter))
+        jitter[:, ROTATION] += random.choice(turns, len(jitter))
         return self.samples(case, np.vstack([anywhere, compose(self.poses[case], jitter)]))
 
     def hard_negatives(self, search: Search, case: int) -> _Samples:
@@ -156,7 +180,7 @@ class _DetectorTraining:
 
     def scorer(self, samples: Sequence[_Samples]) -> Array:
         def ideal(offsets: Array) -> Array:
-            turned = offsets[:, None] - self.search.turns[:, None] * np.eye(POSE)[5]
+            turned = offsets[:, None] - as_poses(self.search.turns)
             squares = ((turned * np.maximum(self.spreads, 1e-3)) ** 2).sum(-1)
             return np.exp(-squares / (2 * (SCORE_WIDTH * self.search.cell) ** 2))
 

@@ -36,7 +36,7 @@ def from_version_2(build: Callable[..., Any], tag: str, fields: dict[str, Any]) 
         fields["features"] = build(name, blur=blur)
         if tag == "search":
             fields["headings"] = np.zeros((1, 3))
-            fields["turns"] = np.radians([0, -13, 13, -26, 26] if flat else [0])
+            fields["turns"] = np.outer(np.radians([0, -13, 13, -26, 26] if flat else [0]), [0, 0, 1])
     return build(_TAGS.get(tag, tag), **fields)
 
 

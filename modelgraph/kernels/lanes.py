@@ -111,6 +111,14 @@ def root(_: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def magnitude(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return _call(builder, "llvm.fabs.v8f32", _VECTOR, given[0])
+
+    return _LANES(_LANES), build
+
+
+@_intrinsic
 def excess(_: Any, first: Any, second: Any) -> Any:
     """max(0, first − |second|)"""
 
@@ -167,8 +175,10 @@ def trilinear(_: Any, volume: Any, x: Any, y: Any, z: Any) -> Any:
             near, far = (builder.shuffle_vector(both, both, _NUMBERS(list(range(k, 2 * LANES, 2)))) for k in (0, 1))
             return between(near, far, parts[0])
 
-        planes = width.type(0), builder.mul(height, width)
-        return between(*(between(along_x(at), along_x(builder.add(at, width)), parts[1]) for at in planes), parts[2])
+        def in_plane(offset: Any) -> Any:
+            return between(along_x(offset), along_x(builder.add(offset, width)), parts[1])
+
+        return between(in_plane(width.type(0)), in_plane(builder.mul(height, width)), parts[2])
 
     suits = volume.dtype == types.float32 and volume.layout == "C" and volume.ndim == 3
     return (_LANES(volume, _LANES, _LANES, _LANES), build) if suits else None

@@ -5,7 +5,7 @@ Eight are made at once, one in each lane of a vector. Scratch arrays count in su
 
 from modelgraph.arrays import Array
 from modelgraph.kernels.jit import inlined, kernel
-from modelgraph.kernels.lanes import LANES, clipped, excess, load, root, splat, store, trilinear
+from modelgraph.kernels.lanes import LANES, clipped, excess, load, magnitude, root, splat, store, trilinear
 
 GRADIENTS, TONES = 6, 4
 CHANNELS = GRADIENTS + TONES
@@ -76,7 +76,7 @@ def _standardise(values: Array, count: int, tones: Array) -> None:
         mean = first + summed / splat(count)
         for i in range(count):
             squares = squares + (_get(values, i) - mean) * (_get(values, i) - mean)
-        deviation = root(squares / splat(count)) + splat(1e-4) * root(mean * mean) + splat(1e-30)
+        deviation = root(squares / splat(count)) + splat(1e-4) * magnitude(mean) + splat(1e-30)
     gain = splat(1) / deviation
     for i in range(count):
         _put(values, i, clipped((_get(values, i) - mean) * gain, splat(-3), splat(3)))

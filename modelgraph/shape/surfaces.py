@@ -1,10 +1,9 @@
 """Boundaries as points and cells: segments in 2D, triangles in 3D."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from modelgraph.arrays import Array
 
@@ -66,7 +65,9 @@ class Surface:
         return (shares * self.points[cells]).sum(1), unit((shares * self.normals[cells]).sum(1))
 
     @cached_property
-    def _tree(self) -> KDTree:
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree  # slow to import, and a fit needs none
+
         return KDTree(self.centres, balanced_tree=False)
 
     def outward(self) -> "Surface":

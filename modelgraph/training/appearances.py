@@ -10,6 +10,7 @@ from modelgraph.appearance.protocol import Appearance, Examples, Learned, Scene
 from modelgraph.arrays import Array
 from modelgraph.errors import InputError
 from modelgraph.io.cache import Cache, digest
+from modelgraph.model.masks import cells_of
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import MIRROR, radius
@@ -78,4 +79,6 @@ def _examples(graph: Graph, source: TrainingSource, name: str, shape: ShapeModel
     views, points, parameters, rests = map(np.concatenate, zip(*sides, strict=True))
     settings = graph.appearance_of(graph.generic[name])
     labelled = ~np.isnan(np.vstack(_both_sides(source, source.labels, name, twin)[1])[..., 0])
-    return Examples(name, settings, shape, views, points, parameters, rests, source.anatomies[name].indices, labelled)
+    anatomy = source.anatomies[name]
+    cells = cells_of(anatomy) if graph.generic[name].label else None
+    return Examples(name, settings, shape, views, points, parameters, rests, anatomy.indices, labelled, cells)

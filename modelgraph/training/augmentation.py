@@ -14,7 +14,7 @@ from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.pose import radius
 from modelgraph.spec import Graph
 
-FILLED_TO = 30  # cases
+FILLED_TO = {2: 30, 3: 12}  # cases, by dimension. More copies of volumes gain nothing.
 MOST_PIXELS = 300_000_000  # in all the copies
 WARP_SIZE = 0.08  # of the anatomy's radius: a displacement's standard deviation, over the root of the count of cases
 WARP_WIDTH = 0.6  # of that radius: the distance over which it is smooth
@@ -32,7 +32,10 @@ def with_warped_copies(graph: Graph, dataset: Dataset) -> tuple[Dataset, dict[st
     pixels = sum(one.image.pixels.size for data in dataset.sources.values() for one in data.cases.values() if one.image)
     if not pixels or file_patterns(graph):
         return dataset, {}
-    each = min(FILLED_TO // len(cases) - 1, max(MOST_PIXELS // pixels, 4 // len(cases)))
+    dimension = max(
+        one.image.dimension for data in dataset.sources.values() for one in data.cases.values() if one.image
+    )
+    each = min(FILLED_TO[dimension] // len(cases) - 1, max(MOST_PIXELS // pixels, 4 // len(cases)))
     originals = {f"{case} (copy {number})": case for number in range(each) for case in cases}
 
     def copy(item: tuple[int, str]) -> dict[str, Labelled]:

@@ -18,11 +18,12 @@ from modelgraph.kernels.pose import POSE
 
 GRID = np.indices((3, 3, 3)).reshape(3, -1)[::-1].T - 1.0
 """The cells of a descriptor, in cell sizes."""
+BLUR = 0.2  # a standard deviation, in cells
 TONE_SAMPLES = 16  # samples along each side of the box whose intensities standardise a view
 
 
 class Level(NamedTuple):
-    """The part of a volume that a view can reach, blurred for one cell size and along its own stored axes."""
+    """The part of an image that a view can reach, blurred for one cell size and along its own stored axes."""
 
     values: Array
     to_values: Array
@@ -35,8 +36,7 @@ class Level(NamedTuple):
 @stored("voxel_histograms")
 @dataclass(frozen=True)
 class VoxelHistograms:
-    blur: float = 0.2
-    """A standard deviation, in cells."""
+    blur: float = BLUR
 
     grid = GRID
     channels = voxels.CHANNELS
@@ -44,12 +44,8 @@ class VoxelHistograms:
     scales_per_level = 1
 
     def describe(self, view: View, cell: float, centres: Array, poses: Array, grid: Array) -> Array:
-        # Only the latest level is kept, as a fine one can be as large as the scan.
-        if "level" not in view.memo or view.memo["level"].cell != cell:
-            view.memo.pop("level", None)
-            level = make_level(view, cell, 2 * cell, self.blur)
-            view.memo["level"] = level._replace(tones=view.remember("tones", lambda: tones(view)))
-        return self.sample(view.memo["level"], centres, poses, grid * cell)
+        level = blurred(view, cell, self.blur)._replace(tones=view.remember("tones", lambda: tones(view)))
+        return self.sample(level, centres, poses, grid * cell)
 
     def search_level(self, view: View, cell: float) -> Level:
         """Each window is standardised by itself, as it is not yet known where the anatomy is."""
@@ -80,6 +76,14 @@ def tones(view: View) -> Array:
     return np.array([values.mean(), values.std()])
 
 
+def blurred(view: View, cell: float, blur: float = BLUR) -> Level:
+    """Only the latest level is kept, as a fine one can be as large as the scan."""
+    if view.memo.get("level", (None,))[0] != (cell, blur):
+        view.memo.pop("level", None)
+        view.memo["level"] = (cell, blur), make_level(view, cell, 2 * cell, blur)
+    return view.memo["level"][1]
+
+
 def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
     """Every step is symmetric along each stored axis, so their order and direction change nothing."""
     pixels = view.image.pixels
@@ -96,6 +100,6 @@ def make_level(view: View, cell: float, margin: float, blur: float) -> Level:
         resampled(crop, first, steps, counts, sigmas) if sigmas.max() > 0.4 else np.array(crop, np.float32, order="C")
     )
     to_values = view.to_index.copy()
-    to_values[:3, 3] -= low + first
-    to_values[:3] /= steps[:, None]
+    to_values[:-1, -1] -= low + first
+    to_values[:-1] /= steps[:, None]
     return Level(values, to_values, cell, np.zeros(2))

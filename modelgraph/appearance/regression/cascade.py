@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modelgraph.appearance.boundary.search import BoundarySearch
 from modelgraph.appearance.features import FeatureExtractor
 from modelgraph.appearance.protocol import Evidence
 from modelgraph.appearance.view import View
@@ -75,6 +76,8 @@ class Step:
 class Cascade:
     shape: ShapeModel
     steps: Sequence[Step]
+    boundary: BoundarySearch | None = None
+    """Goes on from the last step."""
 
     @property
     def scales(self) -> int:
@@ -89,7 +92,7 @@ class Cascade:
         seen = probes.describe(view, points, start)[0]
         scores, precision, support, moves = np.empty(len(seen)), None, None, step.bias.copy()
         match, visible_match = kernels.match(seen, probes.pattern, probes.matches, scores), None
-        occlusion = view.occlusion if robust else None
+        occlusion, hidden = view.occlusion if robust else None, None
         if occlusion and (
             hidden := occlusion.hides(points[0], probes.cells(points[0], parameters), probes.cell, scores)
         ):
@@ -99,7 +102,10 @@ class Cascade:
             visible_match = float(scores.sum() / (shown + 1))
             precision, support = self._down_weighted(step, hidden.weights), hidden.support
         kernels.predict(seen, probes.reduction, probes.centre, step.weights, moves)
-        return Evidence(displaced(self.shape, parameters, moves), precision, support, match, visible_match)
+        target = displaced(self.shape, parameters, moves)
+        if self.boundary and scale == self.scales - 1:
+            target = displaced(self.shape, target, self.boundary.moves(view, target, hidden.weights if hidden else 1.0))
+        return Evidence(target, precision, support, match, visible_match)
 
     def _down_weighted(self, step: Step, weights: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it has lost weight."""

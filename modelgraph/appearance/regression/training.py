@@ -1,9 +1,13 @@
 """Training `regression` cascades. A node's cascade depends on its own examples and its source alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
+from modelgraph.appearance.boundary.search import BoundarySearch
+from modelgraph.appearance.boundary.training import BoundaryTraining
 from modelgraph.appearance.features import EXTRACTORS, FeatureExtractor
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.regression.cascade import Cascade, Probes, Step, displaced, pattern_of
@@ -21,7 +25,7 @@ from modelgraph.shape.statistics import farthest_points
 
 POSE_JITTER = 0.8  # of the starts' pose, times the mean shape's error
 PROBE_GAP = 1.2  # cells
-FEWEST_PROBES, MOST_PROBES = 6, 48
+FEWEST_PROBES, MOST_PROBES = 6, {2: 48, 3: 32}
 MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
 UNRESAMPLED_SHARE = 0.07  # share of starts that keep their own residual; the rest are resampled at each scale
 RIDGE_SCALE = 0.25  # of the best penalty for one step, as later steps and the connections correct its noise
@@ -38,17 +42,39 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Cascade]]:
     for index, scale in enumerate(track(scales, "Learning appearance, scale by scale", len(scales))):
         if active := sorted((one for one in trainings if index in one.to_do), key=lambda one: -one.shape.size):
             _learn_scale(scene, active, scale)
-    return [training.learned() for training in trainings]
+    boundaries = _learn_boundaries(scene, trainings, scales[-1].cell)
+    return [training.learned(boundaries.get(training)) for training in trainings]
+
+
+def _learn_boundaries(
+    scene: Scene, trainings: list["_CascadeTraining"], cell: float
+) -> dict["_CascadeTraining", Learned[BoundarySearch]]:
+    """For the nodes that are made from masks, unless their scales are limited."""
+    own = {
+        one: BoundaryTraining(scene, one.examples, cell, one.parameters[np.unique(one.example, return_index=True)[1]])
+        for one in trainings
+        if one.examples.cells is not None and one.examples.settings.scales is None
+    }
+    _show(scene, [one.sample for one in own.values()])
+    thread_map(BoundaryTraining.learn, own.values())
+    _show(scene, [one.validate for one in own.values()])
+    return {cascade: one.learned() for cascade, one in own.items()}
+
+
+def _show(scene: Scene, readers: Sequence[Callable[[View, int], None]]) -> None:
+    """Each view, with its index, to all the readers, which share the work on its pixels."""
+
+    def show(index: int) -> None:
+        view = scene.views[index].fresh()
+        for reader in readers:
+            reader(view, index)
+
+    thread_map(show, range(len(scene.views) if readers else 0))
 
 
 def _learn_scale(scene: Scene, trainings: list["_CascadeTraining"], scale: Scale) -> None:
-    def look(index: int) -> None:
-        view = scene.views[index].fresh()
-        for training in trainings:
-            training.look(view, index)
-
     thread_map(lambda training: training.begin(scale), trainings)
-    thread_map(look, range(len(scene.views)))
+    _show(scene, [training.look for training in trainings])
     firsts = thread_map(_CascadeTraining.first_regression, trainings)
     thread_map(lambda task: task[0].learn(task[1]), [(one, probe) for one in firsts for probe in range(len(one.mean))])
     thread_map(lambda pair: pair[0].regress(pair[1]), zip(trainings, firsts, strict=True))
@@ -107,7 +133,8 @@ class _CascadeTraining:
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
             self.parameters[~self.unresampled] = (self.truth + signs * errors)[~self.unresampled]
         self.cell, self.grid = scale.cell, self.features.grid * (scale.spacing / scale.cell)
-        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, MOST_PROBES)
+        most = MOST_PROBES[self.shape.dimension]
+        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, most)
         self.centres = self.shape.instance(self.parameters)[:, self.landmarks]
         self.descriptors = np.empty((*self.centres.shape[:2], len(self.grid) * self.features.channels), np.float32)
 
@@ -204,8 +231,14 @@ class _CascadeTraining:
         precision[free] = np.linalg.inv(shrunk[free])
         return precision
 
-    def learned(self) -> Learned[Cascade]:
+    def learned(self, boundary: Learned[BoundarySearch] | None) -> Learned[Cascade]:
         """The last step is taken twice, which costs no training, unless the scales are limited."""
         again = self.examples.settings.scales is None
-        *held_out, whole = (Cascade(self.shape, steps + steps[-1:] * again) for steps in self.cascades)
+        searches = [*boundary.held_out, boundary.model] if boundary and boundary.model.share else repeat(None)
+
+        def cascade(steps: list[Step], search: BoundarySearch | None) -> Cascade:
+            last = replace(steps[-1], precision=steps[-1].precision + search.precision) if search else steps[-1]
+            return Cascade(self.shape, steps + [last] * again, search)
+
+        *held_out, whole = map(cascade, self.cascades, searches)
         return Learned(whole, held_out)
