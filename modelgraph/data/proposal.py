@@ -1,8 +1,6 @@
 """A first graph for a folder of labelled data."""
 
-import json
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +15,7 @@ from modelgraph.appearance.protocol import FOLDS
 from modelgraph.arrays import Array, spaced_indices
 from modelgraph.data.audit.conventions import mending
 from modelgraph.data.discovery import FEWEST, MAX_LABELS, Finding, discover
+from modelgraph.data.graph_text import SPACING_HINT, listed, quoted, wiring
 from modelgraph.data.labels import Labels
 from modelgraph.data.loading import examine
 from modelgraph.errors import InputError
@@ -57,27 +56,21 @@ def propose(folder: Path, graph_folder: Path) -> Proposal:
     lines = [
         f"# Proposed from {len(found.cases)} labelled cases. Rename the parts, then run `modelgraph check`.",
         "version: 1",
-        f"root: {_quoted(Path(os.path.relpath(folder.resolve(), graph_folder.resolve())).as_posix())}",
+        f"root: {quoted(Path(os.path.relpath(folder.resolve(), graph_folder.resolve())).as_posix())}",
         "# subjects: '^[^_]+'  # if a person has several cases: the part of a case's name that they share",
         "",
         "sources:",
         "  main:",
         *(f"    {line}" for line in [*source, *_hints(found)]),
-        *(f"  # Also in the folder, and not used: {_quoted(other.labels.pattern)}" for other in others[:5]),
+        *(f"  # Also in the folder, and not used: {quoted(other.labels.pattern)}" for other in others[:5]),
         "",
         "nodes:",
         "  # One node for each label."
         if found.masks
         else "  # Outlines, then landmarks that move together. Indices count from 0.",
         *(f"  {name}: {{kind: generic, {settings}}}" for name, settings in nodes.items()),
+        *wiring(list(nodes)),
     ]
-    if len(nodes) > 1:
-        lines += [
-            "  # How the parts sit together. For a long articulated chain, try scheme: pairs.",
-            f"  layout: {{kind: connecting, connects: [{', '.join(nodes)}]}}",
-            "  # What is fitted together.",
-            f"  whole: {{kind: supervising, children: [{', '.join(nodes)}, layout]}}",
-        ]
     files = " and ".join(files.pattern for files in (found.images, found.labels) if files)
     summary = f"{len(found.cases)} cases in {files}, as {len(nodes)} part{'s' * (len(nodes) > 1)}"
     return Proposal("\n".join(lines) + "\n", summary, notes)
@@ -100,24 +93,19 @@ def _faults(folder: Path, found: Finding, source: Sequence[str], nodes: Nodes) -
     return [fault.removeprefix("graph: ") for fault in faults if fault != SUPPORTED], len(cases)
 
 
-def _quoted(text: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z_]\w*", text) and yaml.safe_load(text) == text
-    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
-
-
 def _source(found: Finding, names: Sequence[str] = ()) -> Iterator[str]:
     if found.images:
-        yield f"images: {_quoted(found.images.pattern)}"
-    yield f"{'masks' if found.masks else 'landmarks'}: {_quoted(found.labels.pattern)}"
+        yield f"images: {quoted(found.images.pattern)}"
+    yield f"{'masks' if found.masks else 'landmarks'}: {quoted(found.labels.pattern)}"
     if 0 < len(names) <= MAX_NAMES:
-        yield f"names: [{', '.join(map(_quoted, names))}]"
+        yield f"names: {listed(names)}"
 
 
 def _hints(found: Finding) -> Iterator[str]:
     if getattr(found.labels.cases[found.cases[0]], "scale", None):
         yield "# units: mm  # if SCALE is in mm. TPS does not say, so lengths are in px until you do."
     elif found.images and not read_image(found.images.cases[found.cases[0]]).spacing_from:
-        yield "# spacing: 0.2  # mm per pixel. The images do not say, so lengths are in px until you do."
+        yield SPACING_HINT
 
 
 def _mask_nodes(found: Finding) -> Nodes:
@@ -174,7 +162,7 @@ def _traced_nodes(cases: Cases) -> Nodes:
     common = {name: own for name, own in curves.items() if 2 * len(own) > len(cases)}
     varying = [name for name, own in common.items() if max(Counter(map(len, own)).values()) <= 0.75 * len(own)]
     return {
-        f"outline_{number}": f"landmarks: {_quoted(name)}, outline: {_ends(common[name])}, points: {TRACED_POINTS}"
+        f"outline_{number}": f"landmarks: {quoted(name)}, outline: {_ends(common[name])}, points: {TRACED_POINTS}"
         for number, name in enumerate(varying, 1)
     }
 

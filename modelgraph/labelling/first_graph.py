@@ -1,17 +1,15 @@
 """`label` with no graph: the user's points on the first image become one."""
 
-import json
 import logging
-import re
 from collections import Counter
-from collections.abc import Container, Iterator
-from itertools import chain, count
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from modelgraph.data.graph_text import SPACING_HINT, listed, quoted, unused, wiring
 from modelgraph.errors import InputError, refuse
 from modelgraph.io.image_files import case_name, is_image
 from modelgraph.labelling.label_files import LabelFiles
@@ -43,7 +41,7 @@ def start_labelling(path: Path) -> Session:
 class Designer(ImageSession):
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder, folder.resolve().name
-        labels = _unused("labels", {entry.name for entry in folder.glob("labels*")})
+        labels = unused("labels", [entry.name for entry in folder.glob("labels*")])
         self.patterns = {"images": _images_in(folder), "landmarks": f"{labels}/{{case}}.pts"}
         nodes = {"all": {"kind": "generic"}}
         graph = load_graph({"name": self.name, "sources": {SOURCE: self.patterns}, "nodes": nodes}, root=folder)
@@ -78,25 +76,20 @@ class Designer(ImageSession):
         return Labeller(load_graph(path))
 
     def _lines(self, structures: list[Structure], dimension: int, has_spacing: bool) -> Iterator[str]:
-        names = [structure.name for structure in structures]
         yield "# From `modelgraph label`, which goes on with it. Edit it freely, but keep the order of the points."
-        yield from ("version: 1", f"name: {_quoted(self.name)}", "", "sources:", f"  {SOURCE}:")
-        yield from (f"    {key}: {_quoted(pattern)}" for key, pattern in self.patterns.items())
-        yield f"    names: {_listed([point.name for structure in structures for point in structure.points])}"
+        yield from ("version: 1", f"name: {quoted(self.name)}", "", "sources:", f"  {SOURCE}:")
+        yield from (f"    {key}: {quoted(pattern)}" for key, pattern in self.patterns.items())
+        yield f"    names: {listed([point.name for structure in structures for point in structure.points])}"
         if dimension == 3:
             yield "    units: mm"
         if not has_spacing:
-            yield "    # spacing: 0.2  # mm per pixel. The images do not say, so lengths are in px until you do."
+            yield f"    {SPACING_HINT}"
         yield from ("", "nodes:", "  # Each structure learns its own shape and look. Landmarks count from 0.")
         ends = np.cumsum([0, *(len(structure.points) for structure in structures)])
         for structure, first, end in zip(structures, ends, ends[1:], strict=False):
             outline = "" if structure.outline == "none" else f", outline: {structure.outline}"
-            yield f"  {_quoted(structure.name)}: {{kind: generic, landmarks: {first}..{end - 1}{outline}}}"
-        if len(structures) > 1:
-            layout, whole = _unused("layout", names), _unused("whole", names)
-            yield from ("  # How they sit together.", f"  {layout}: {{kind: connecting, connects: {_listed(names)}}}")
-            yield "  # What is fitted together."
-            yield f"  {whole}: {{kind: supervising, children: {_listed([*names, layout])}}}"
+            yield f"  {quoted(structure.name)}: {{kind: generic, landmarks: {first}..{end - 1}{outline}}}"
+        yield from wiring([structure.name for structure in structures])
         yield from ("", "# measures:", f"#   span: distance({SOURCE}[0], {SOURCE}[1])")
 
 
@@ -125,16 +118,3 @@ def _ending(folder: Path) -> str:
     """That of its images' names, `.*` if they differ, and blank if it has none."""
     endings = {path.name.removeprefix(case_name(path)).lower() for path in folder.glob("*") if is_image(path)}
     return ".*" if len(endings) > 1 or "" in endings else "".join(endings)
-
-
-def _unused(name: str, taken: Container[str]) -> str:
-    return next(one for one in chain([name], (f"{name}_{n}" for n in count(2))) if one not in taken)
-
-
-def _quoted(text: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z_]\w*", text) and yaml.safe_load(text) == text
-    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-def _listed(names: list[str]) -> str:
-    return f"[{', '.join(map(_quoted, names))}]"
