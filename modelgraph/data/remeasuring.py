@@ -15,7 +15,7 @@ from modelgraph.data.coordinates import Placed, placed
 from modelgraph.data.dataset import Dataset, Labelled, SourceData, subjects_of
 from modelgraph.data.labels import Labels
 from modelgraph.data.loading import load_dataset
-from modelgraph.data.results import fitted_spacings
+from modelgraph.data.results import fitted_mirrored, fitted_spacings
 from modelgraph.errors import InputError, refuse, suggest
 from modelgraph.io.cases import find_cases
 from modelgraph.io.image import Image
@@ -30,6 +30,7 @@ from modelgraph.measures.measuring import Measures
 from modelgraph.measures.sums import Addend, sum_rows, summed_names
 from modelgraph.model import Model
 from modelgraph.model.inputs import Row, as_image, covariates_of
+from modelgraph.shape.pose import MIRROR
 from modelgraph.spec import Graph
 
 SAMPLED = 20  # of the graph's own cases, which tell the names and faces of its landmarks
@@ -159,7 +160,9 @@ def _placed(labels: Labels, path: Path, cases: Sequence[str]) -> dict[str, Place
     for warning in labels.warnings:
         _log.warning("warning: %s", warning)
     points = labels.traces.resampled(found, {case: one.points for case, one in own.items()})
-    return {case: Placed(points[case], one.units) for case, one in own.items()}
+    mirrored = fitted_mirrored(path, labels.name) if fitted else set()
+    flipped = {case: points[case] * MIRROR[: points[case].shape[1]] for case in mirrored & own.keys()}
+    return {case: Placed(flipped.get(case, points[case]), one.units) for case, one in own.items()}
 
 
 def _misread(labels: Labels, spacings: "_Spacings", path: Path) -> list[str]:

@@ -34,6 +34,14 @@ def fitted_spacings(landmarks: Path, source: str) -> dict[str, FittedSpacing]:
     return dict(zip(table.texts(table.column("case")), spacings, strict=True))
 
 
+def fitted_mirrored(landmarks: Path, source: str) -> set[str]:
+    """The cases that were fitted as mirror images."""
+    if (table := _by_case(landmarks.with_name(CASES))) is None:
+        return set()
+    flags = table.texts(table.column(heading(f"{source}_mirrored"), "mirrored"))
+    return {case for case, flag in zip(table.texts(table.column("case")), flags, strict=True) if flag == "1"}
+
+
 def unchecked(labels: Labels) -> Iterator[str]:
     """Warnings about fits that serve as labels, though they were doubted and nobody has accepted them."""
     used = {case for case, marks in labels.cases.items() if marks.axes == "fit" and case not in labels.accepted}

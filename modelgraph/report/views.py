@@ -208,7 +208,8 @@ class Views:
         """From the user's coordinates to the world's."""
         grid, dimension = record.grids.get(source), self.layout.dimensions[source]
         scales = np.array(grid.spacing, float) if grid and dimension == 2 else np.ones(dimension)
-        scales[0] *= -1 if is_mirrored(self.graph.sources[source], record.case) else 1
+        found = source in record.orientations and record.orientations[source].mirrored
+        scales[0] *= -1 if found != is_mirrored(self.graph.sources[source], record.case) else 1
         return scales
 
 

@@ -166,6 +166,15 @@ def test_the_table_says_how_each_image_lay(fit, images, out):
     np.testing.assert_allclose(turns - turns[0], [0, 90, 0, 0], atol=2)
 
 
+def test_a_mirrored_fit_is_measured_again_as_it_was_fitted(cli, fit, images, out, toy_model_file):
+    PIL.Image.open(images / "a.png").transpose(PIL.Image.FLIP_LEFT_RIGHT).save(images / "b.png")
+    setting = "--set", "measures.bend=signed_angle(left[0] - base[0], right[0] - base[0])"
+    fit(images, *setting)
+    _, printed, _ = cli("measure", toy_model_file, "--landmarks", out / "landmarks.csv", *setting)
+    fitted, again = ([float(r["bend"]) for r in t] for t in (rows(out / "cases.csv"), csv.DictReader(printed.split())))
+    assert again == pytest.approx(fitted, abs=0.01) and again[1] == pytest.approx(again[0], abs=2)
+
+
 def test_pins_redo_their_case_and_all_of_its_files(fit, images, out, fitted, tmp_path):
     fit(images, "--write", "pts,report")
     report = (out / "report.html").read_bytes()
