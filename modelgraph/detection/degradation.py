@@ -46,13 +46,17 @@ def cut(image: Image, points: Array, random: np.random.Generator, turn: int | No
     return replace(image, pixels=image.pixels[(slice(None),) * (image.dimension - 1 - axis) + (kept,)], affine=affine)
 
 
-def faded(image: Image, points: Array, random: np.random.Generator) -> Image:
+def faded(image: Image, points: Array, random: np.random.Generator, strength: float = 1) -> Image:
     """A copy with another tone curve, and with blotches as other tissue or another scanner would add."""
     size, sides = np.ptp(transformed(image.to_index, points), axis=0).max() + MIN_SIDE, np.array(image.pixels.shape)
     darkest, extent = float(image.pixels.min()), float(image.pixels.max()) - float(image.pixels.min()) or 1
-    pixels = ((image.pixels.astype(np.float32) - darkest) / extent) ** np.float32(2 ** random.uniform(-1, 1))
+    pixels = ((image.pixels.astype(np.float32) - darkest) / extent) ** np.float32(
+        2 ** random.uniform(-strength, strength)
+    )
     blotches = random.normal(size=np.ceil(sides / max(size * random.uniform(*BLOTCH_WIDTHS), 2)).astype(int) + 1)
-    blotches = (blotches * pixels[..., ::4, ::4].std() * random.uniform(0, BLOTCH_CONTRAST)).astype(np.float32)
+    blotches = (blotches * pixels[..., ::4, ::4].std() * random.uniform(0, strength * BLOTCH_CONTRAST)).astype(
+        np.float32
+    )
     for axis, side in enumerate(sides):
         at = np.linspace(0, blotches.shape[axis] - 1.001, side, dtype=np.float32)
         share = (at % 1).reshape(-1, *[1] * (len(sides) - axis - 1))

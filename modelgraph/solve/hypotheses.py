@@ -30,11 +30,13 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
     memos: dict[str, Memo] = {name: {} for name in case.images}
     ranked = {name: detect(parts, case, name, memos[name]) for name in case.images}
 
+    restarts = robust and not case.pins  # a pin that the image disagrees with spoils the match, and no restart mends it
+
     def fitted(detections: dict[str, Detection]) -> Fit:
         return fitter.run_steps(start_fit(parts, case, detections, robust, memos), schedule if detections else {})
 
     def mended(fit: Fit) -> Fit:
-        return restart_if_poor(fitter, fit, case, schedule) if robust else fit
+        return restart_if_poor(fitter, fit, case, schedule) if restarts else fit
 
     best = first = mended(fitted({name: own[0] for name, own in ranked.items()}))
     leaders = {parts.sources[name].frame: name for name in sorted(ranked, key=lambda name: ranked[name][0].rank_score)}
@@ -47,7 +49,7 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
         best.rivals = fits[0].rivals | {name: others}
     best = best if best is first else mended(best)
     sound = all(quality(fitter, best, name) >= SOUND_QUALITY for name in ranked)
-    return registered(fitter, best if sound or not robust else stabilised(fitter, best, schedule))
+    return registered(fitter, best if sound or not restarts else stabilised(fitter, best, schedule))
 
 
 def _may_lie_otherwise(fitter: Fitter, fit: Fit, source: str) -> bool:

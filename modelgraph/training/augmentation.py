@@ -1,4 +1,4 @@
-"""Filling a small training set up with smoothly warped copies of its cases."""
+"""Filling a small training set up with smoothly warped and faded copies of its cases."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,7 @@ import numpy as np
 
 from modelgraph.arrays import Array, frozen
 from modelgraph.data.dataset import Dataset, Labelled
+from modelgraph.detection.degradation import faded
 from modelgraph.io.image import Image, transformed
 from modelgraph.kernels.warping import warp
 from modelgraph.model.model import file_patterns
@@ -15,12 +16,12 @@ from modelgraph.shape.pose import radius
 from modelgraph.spec import Graph
 
 FILLED_TO = {2: 30, 3: 12}  # cases, by dimension. More copies of volumes gain nothing.
-MOST_PIXELS = 300_000_000  # in all the copies
+MOST_PIXELS = 150_000_000  # in all the copies
 WARP_SIZE = 0.08  # of the anatomy's radius: a displacement's standard deviation, over the root of the count of cases
 WARP_WIDTH = 0.6  # of that radius: the distance over which it is smooth
 WAVES = 64  # random Fourier features in a displacement field
 LATTICE = {2: 65, 3: 25}  # points along each side of an image, between which the field is linear
-GAMMA = 1.4  # the greatest, and its inverse the least
+FADING = 0.5  # the strength of a copy's change of tone and its blotches, against a degraded one's
 
 Field = Callable[[Array], Array]
 """From points in the world to their displacements."""
@@ -71,18 +72,16 @@ def _warped(one: Labelled, field: Field, random: np.random.Generator) -> Labelle
     points = one.points
     for _ in range(10):
         points = one.points - field(points)
-    return Labelled(points, _warped_image(one.image, field, GAMMA ** random.uniform(-1, 1)) if one.image else None)
+    image = one.image and faded(_warped_image(one.image, field), points[~np.isnan(points[:, 0])], random, FADING)
+    return Labelled(points, image)
 
 
-def _warped_image(image: Image, field: Field, gamma: float) -> Image:
+def _warped_image(image: Image, field: Field) -> Image:
     dimension, sides = image.dimension, image.pixels.shape
     axes = np.meshgrid(*(np.linspace(0, side - 1, LATTICE[dimension]) for side in sides), indexing="ij")
     moves = field(transformed(image.affine, np.stack(axes[::-1], -1))) @ image.to_index[:-1, :-1].T
     lattice = np.zeros((3, *(1,) * (3 - dimension), *moves.shape[:-1]))
     lattice[:dimension] = np.moveaxis(moves, -1, 0).reshape(lattice[:dimension].shape)
     pixels = image.pixels.astype(np.float32, order="C").reshape(-1, *sides[-2:])
-    darkest, extent = pixels.min(), np.ptp(pixels) or 1
-    out = np.empty_like(pixels)
-    warp(frozen(((pixels - darkest) / extent) ** np.float32(gamma)), lattice, np.empty((3, LATTICE[dimension])), out)
-    out = (out * extent + darkest).reshape(sides)
-    return replace(image, pixels=(out if image.pixels.dtype.kind == "f" else np.rint(out)).astype(image.pixels.dtype))
+    warp(frozen(pixels), lattice, np.empty((3, LATTICE[dimension])), out := np.empty(pixels.shape, np.float32))
+    return replace(image, pixels=out.reshape(sides))
