@@ -15,6 +15,7 @@ from modelgraph.errors import InputError
 from modelgraph.io.archive import read_archive, write_archive
 from modelgraph.io.cache import digest
 from modelgraph.model.state import TrainedState
+from modelgraph.parallel.threads import serial_blas
 from modelgraph.shape.statistics import with_same_moments
 from modelgraph.spec import Graph, load_graph
 from modelgraph.spec.plugins import appearances, schemes
@@ -28,7 +29,8 @@ def cases_file(path: Path) -> Path:
 
 def write_model(path: Path, graph: Graph, trained: TrainedState) -> None:
     """The cases first, so that no model is left without them."""
-    whole, shared = graph.as_mapping(), _anonymous(trained)
+    with serial_blas():
+        whole, shared = graph.as_mapping(), _anonymous(trained)
     header = {"training_cases": len(trained.states), "graph": _without_folders(whole | {"root": "."})}
     header["cases_key"] = digest(repr(header), shared.states)
     if trained.case_names is not None:
