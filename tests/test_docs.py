@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -79,6 +80,38 @@ def test_the_tutorial_runs_as_written(cli, tmp_path, monkeypatch):
     assert np.linalg.norm(names["result"].landmarks - truth, axis=1).mean() < 8
     moves = np.linalg.norm(names["corrected"].landmarks - names["result"].landmarks, axis=1)
     assert moves[[4, 5, 7]].mean() > 0.3  # the rest of the thumb
+
+
+def test_the_bones_tutorial_runs_as_written(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(PROJECT / "example_graphs/femur", "example_graphs/femur")
+    names = {}
+    for language, text in blocks(PROJECT / "docs/bones.md"):
+        if language == "python":
+            exec(text, names)
+        for _, *arguments in map(shlex.split, text.replace("\\\n", "").splitlines()) if language == "sh" else ():
+            status, _, messages = cli(*arguments)
+            assert status == 0 and "warning" not in messages, (arguments, messages)
+
+    def error(points):
+        return np.linalg.norm(points - names["bone"].vertices, axis=1).mean()
+
+    fitted = names["trimesh"].load("from_views/meshes/synthetic_014/femur.ply", process=False)
+    assert error(fitted.vertices) < 2.5 and error(names["from_pins"].sources["ct"].landmarks) < 4
+    assert float(rows("from_views/cases.csv")[-1]["bone_volume"]) == pytest.approx(
+        names["bone"].volume / 1000, rel=0.04
+    )
+    assert error(names["femur"].landmarks) < 6 and 0.25 < names["lost"].mean() < 0.45
+    assert Path("from_scan/report.html").is_file()
+
+    # The 3D node is scored from the views' pixels, and a camera that is another's is noticed.
+    monkeypatch.setattr("modelgraph.evaluation.trials.train_on", lambda *_: names["model"])
+    graph = modelgraph.load_graph("example_graphs/femur/femur.yaml", root="femurs")
+    [evaluation] = modelgraph.evaluate(graph, ["synthetic_000"], ["synthetic_014"], jobs=1)
+    assert evaluation.summary()["nodes"]["femur"]["mean"] == pytest.approx(error(fitted.vertices), abs=1e-3)
+    shutil.copy("femurs/lateral/cameras/synthetic_003.txt", "femurs/ap/cameras")
+    messages = cli("check", "example_graphs/femur/femur.yaml", "--root", "femurs")[2]
+    assert 'case "synthetic_003" in "ap": its camera does not put "femur" on "femur_ap"' in messages
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
