@@ -26,14 +26,18 @@ _HEAD = 512  # the bytes in which 3D Slicer's mark may stand. Without one, Slice
 Mesh = tuple[Array, Sequence[Sequence[int]] | Array]
 
 
-def read_mesh(path: Path) -> tuple[Array, Array | None]:
-    """(n, 3) vertices, and (m, 3) triangles if there are any. A file that says it is LPS becomes RAS."""
+def read_mesh(path: Path, merge: bool = True) -> tuple[Array, Array | None]:
+    """(n, 3) vertices, and (m, 3) triangles if there are any. A file that says it is LPS becomes RAS.
+
+    Without `merge`, each of an STL file's triangles keeps its own corners, which saves most of the time.
+    """
     suffix = _suffix(path)
     with reading(path, suffix[1:].upper()):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a mesh file may have at most {MAX_BYTES:,} bytes.")
         data = path.read_bytes()
-        vertices, polygons = {".ply": read_ply, ".stl": _stl, ".obj": _obj, ".vtk": read_vtk}[suffix](data)
+        readers = {".ply": read_ply, ".stl": _merged_stl if merge else _stl, ".obj": _obj, ".vtk": read_vtk}
+        vertices, polygons = readers[suffix](data)
         points, faces = np.array(vertices, float), _triangles(polygons)
     if points.ndim != 2 or points.shape[1] != 3 or not len(points):
         raise InputError(f"{path}: has no vertices of three coordinates.")
@@ -108,6 +112,11 @@ def _stl(data: bytes) -> Mesh:
     mesh = require("trimesh.exchange.stl", "meshes").load_stl(io.BytesIO(data))
     solids = mesh["geometry"].values() if "geometry" in mesh else [mesh]
     corners = np.vstack([np.zeros((0, 3)), *(solid["vertices"] for solid in solids)])
+    return corners, np.arange(len(corners)).reshape(-1, 3)
+
+
+def _merged_stl(data: bytes) -> Mesh:
+    corners = _stl(data)[0]
     _, first, owner = np.unique(corners, axis=0, return_index=True, return_inverse=True)
     return corners[np.sort(first)], np.argsort(np.argsort(first))[owner].reshape(-1, 3)
 

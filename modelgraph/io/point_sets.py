@@ -12,9 +12,11 @@ from modelgraph.errors import InputError
 from modelgraph.io.image import reflection, transformed
 from modelgraph.io.image_files import is_image
 from modelgraph.io.landmarks import read_landmarks
+from modelgraph.io.landmarks.tables.columns import names_coordinates
 from modelgraph.io.meshes import MESH_SUFFIXES, read_mesh, stated_space
+from modelgraph.io.table import read_table
 
-CLOUD_SUFFIXES = (*MESH_SUFFIXES, ".csv", ".tsv", ".xyz", ".npy")  # that are taken from a folder
+CLOUD_SUFFIXES = (*MESH_SUFFIXES, ".csv", ".tsv", ".xyz", ".asc", ".npy")  # that are taken from a folder
 MOST_POINTS = 20_000  # that are kept of a scan. More tell no more of a surface with a few thousand vertices.
 FEWEST_POINTS = 10
 FLATNESS = 0.01  # the least extent as a share of the middle one, at which a cloud is taken for a plane
@@ -63,13 +65,21 @@ def point_set_from(given: Any) -> PointSet:
         points, faces = getattr(given, "vertices", given), getattr(given, "faces", None)
         return PointSet(sampled(np.asarray(points, float), faces, "the surface"))
     if (path := Path(given)).suffix.lower() in MESH_SUFFIXES:
-        (points, faces), space = read_mesh(path), stated_space(path)
+        (points, faces), space = read_mesh(path, merge=False), stated_space(path)
+    elif path.suffix.lower() in (".xyz", ".asc"):
+        points, faces, space = _first_columns(path), None, None
     elif is_image(path):
         raise InputError(f"{path}: is an image, but this source takes a mesh or a point cloud.")
     else:
         marks = read_landmarks(path, 3)
         points, faces, space = marks.points, None, "RAS" if marks.says_space else None
     return PointSet(sampled(points, faces, path), space=space, name=str(path))
+
+
+def _first_columns(path: Path) -> Array:
+    """Scanners add normals, colours or intensities after x, y and z."""
+    table = read_table(path, names_coordinates)
+    return table.numbers(range(min(table.width, 3))) if table.rows else np.zeros((0, 3))
 
 
 def sampled(points: Array, faces: Array | None, name: object) -> Array:
@@ -85,7 +95,8 @@ def sampled(points: Array, faces: Array | None, name: object) -> Array:
             points = np.einsum("mk,mkd->md", random.dirichlet(np.ones(3), MOST_POINTS), corners)
     points = points[random.choice(len(points), min(len(points), MOST_POINTS), replace=False)]
     if len(points := points[np.isfinite(points).all(1)]) < FEWEST_POINTS:
-        raise InputError(f"{name}: has {len(points)} points, and a surface needs {FEWEST_POINTS} or more.")
+        fault = f"has only {len(points)} points" if len(points) else "is empty"
+        raise InputError(f"{name}: {fault}, and a surface needs {FEWEST_POINTS} points or more.")
     longest, middle, least = np.linalg.svd(points - points.mean(0), compute_uv=False)
     if least <= FLATNESS * middle + 1e-9 * longest:
         raise InputError(f"{name}: is flat: its points lie in one plane, so they cannot be a solid's surface.")

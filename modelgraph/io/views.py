@@ -23,6 +23,7 @@ OUTLINE_SUFFIXES = (
 OUTLINE_POINTS = 300
 FEWEST_POINTS = 8
 MOST_DETOUR = 3  # an outline's length over that of its convex hull, beyond which its points are in no order
+MOST_GREY = 0.25  # of a mask's pixels that lie between its two values, as on a soft edge
 
 
 class BehindCamera(InputError):
@@ -74,6 +75,7 @@ def outline_from(given: Any) -> Outline:
         points = _traced(image_from(given, 2, labels=True).pixels, name)
     else:
         points = read_landmarks(Path(given), 2).points if name is given else np.asarray(given, float)
+    points = points[~np.isnan(points).all(1)]
     if points.shape[1] != 2 or not np.isfinite(points).all() or len(np.unique(points, axis=0)) < FEWEST_POINTS:
         raise InputError(f"{name}: an outline needs {FEWEST_POINTS} rows or more, each with a number for x and for y.")
     if np.linalg.matrix_rank(points - points.mean(0)) < 2:
@@ -91,6 +93,8 @@ def _traced(pixels: Array, name: object) -> Array:
             f"{name}: a mask must be 2D, with 0 round the structure. For an image, the view needs `images`."
         )
     inside = pixels > pixels.max() / 2
+    if (pixels[pixels > pixels.max() / 10] < 0.9 * pixels.max()).mean() > MOST_GREY:
+        raise InputError(f"{name}: has several values, but a mask shows one structure, with 0 round it.")
     if inside[[0, -1]].any() or inside[:, [0, -1]].any():
         raise InputError(f"{name}: the mask reaches the picture's edge, but an outline must be of the whole structure.")
     return max(find_contours(inside), key=len)[:, ::-1]
@@ -101,11 +105,15 @@ def camera_from(given: Any) -> Array:
     name = given if isinstance(given, str | PathLike) else "the camera"
     if name is given:
         table = read_table(Path(given), lambda _: False)
+        if not table.rows:
+            raise InputError(f"{name}: is empty, but a camera is a 3×4 matrix.")
         given = table.numbers(list(range(table.width)))
-    if (camera := np.asarray(given, float)).shape != (3, 4) or not np.isfinite(camera).all():
+    if (camera := np.asarray(given, float)).shape != (3, 4):
         raise InputError(
             f"{name}: a camera is a 3×4 matrix of numbers, but this is {'×'.join(map(str, camera.shape))}."
         )
+    if not np.isfinite(camera).all():
+        raise InputError(f"{name}: a camera needs 12 numbers, but one is missing or infinite.")
     if np.linalg.matrix_rank(camera) < 3 or np.linalg.matrix_rank(camera[:2, :3]) < 2:
         raise InputError(f"{name}: is no camera, as the matrix projects everything onto one line.")
     return camera

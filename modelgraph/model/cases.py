@@ -20,7 +20,7 @@ from modelgraph.io.views import BehindCamera, camera_from
 from modelgraph.model.inputs import Row, Spacing, as_image, is_mirrored
 from modelgraph.solve.fit import Observation
 from modelgraph.solve.parts import Parts
-from modelgraph.spec import Graph
+from modelgraph.spec import Graph, Source
 
 
 def input_kinds(graph: Graph, parts: Parts) -> dict[str, str]:
@@ -67,6 +67,19 @@ def by_source(graph: Graph, kinds: Mapping[str, str], given: Any) -> dict[str, A
     return {name: given[name] for name in kinds if given.get(name) is not None}
 
 
+def without_excluded(graph: Graph, parts: Parts, given: Mapping[str, Any], excluded: frozenset[str]) -> dict[str, Any]:
+    """A surface or an outline whose nodes are all excluded shows nothing, so its source is absent."""
+
+    def shown(source: str) -> set[str]:
+        outlined = {node.outline_of or "" for node in graph.outlines.values() if graph.source_of(node) == source}
+        return (outlined or set(parts.nodes_of(source))) - excluded
+
+    kept = {name: item for name, item in given.items() if takes_image(parts, name, item) or shown(name)}
+    if given and not kept:
+        raise InputError("every node that it shows is excluded.")
+    return kept
+
+
 def observation_of(
     graph: Graph, parts: Parts, name: str, given: Any, case: str | None, spacing: Spacing | None, row: Row
 ) -> Observation:
@@ -80,8 +93,12 @@ def observation_of(
     if spacing is not None:
         raise InputError("a spacing is for images. Give a surface or 3D landmarks in the model's units.")
     seen = PointSet(np.zeros((0, 3))) if given is None else point_set_from(given)
-    affine = reflection(3) if is_mirrored(source, case) else np.eye(4)
-    return replace(seen, affine=affine, units=parts.sources[name].units)
+    return replace(seen, affine=user_affine(source, case), units=parts.sources[name].units)
+
+
+def user_affine(source: Source, case: str | None) -> Array:
+    """Between the user's coordinates and the world of a 3D source, either way."""
+    return reflection(3) if is_mirrored(source, case) else np.eye(4)
 
 
 def cameras_of(graph: Graph, present: Iterable[str], case: str | None, given: Mapping[str, Any]) -> dict[str, Array]:

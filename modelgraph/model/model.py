@@ -13,7 +13,15 @@ from modelgraph.compiler import Plan, compile_graph
 from modelgraph.errors import InputError, suggest
 from modelgraph.io.views import outline_from
 from modelgraph.measures.measuring import Measures
-from modelgraph.model.cases import by_source, cameras_of, input_kinds, input_name, naming_cameras, observation_of
+from modelgraph.model.cases import (
+    by_source,
+    cameras_of,
+    input_kinds,
+    input_name,
+    naming_cameras,
+    observation_of,
+    without_excluded,
+)
 from modelgraph.model.files import read_model, write_model
 from modelgraph.model.inputs import Row, Spacing, row_of
 from modelgraph.model.result import Result
@@ -108,6 +116,7 @@ class Model:
         graph, given = self.graph, by_source(self.graph, self.inputs, image)
         if not given and not pins:
             raise InputError("there is no image to fit.")
+        given = without_excluded(graph, self.parts, given, hidden := self.leaves(exclude))
         paths = [Path(item) for item in given.values() if isinstance(item, str | PathLike)]
         case = case or (input_name(paths[0]) if paths else None)
         row, pinned = row_of(graph, covariates, case), {self.landmark_of(key, given): key for key in pins or {}}
@@ -126,13 +135,13 @@ class Model:
                 raise InputError(f"the pin of landmark {key} must be {seen[source].dimension} numbers, not {point}.")
             fixed[source, index] = seen[source].to_world(np.array(point, float))
         views = cameras_of(graph, given, case, cameras or {})
-        whole = Case(seen, case, fixed, self.leaves(exclude), self._files(maps or {}), views, outlines)
+        whole = Case(seen, case, fixed, hidden, self._files(maps or {}), views, outlines)
         with serial_blas(), naming_cameras(graph, case, cameras or {}):
             result = build_result(self.fitter, best_fit(self.fitter, whole), self.trained, self.measures)
         return replace(result, case=case, model=self, cameras=views, outlines=outlines)
 
     def fit_many(self, images: Any, **options: Any) -> "Results":
-        """Fit a folder, a pattern with `{case}`, a sequence of images or `{case: image}`, on every core.
+        """Fit a folder, a pattern, `{source: either}`, a sequence of inputs or `{case: input}`, on every core.
 
         `options` are those of `fit`, for every case. An image that cannot be read is a failed result.
         """
@@ -213,6 +222,7 @@ def leaves_of(plan: Plan, names: Iterable[str]) -> frozenset[str]:
     known = {**plan.leaves, **plan.graph.splits}
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
+        plan.graph.check_modelled(name)
         if name not in known:
             raise InputError(f'no node is named "{name}".{suggest(name, known)}')
     return frozenset(leaf for name in names for leaf in known[name])

@@ -49,6 +49,14 @@ def upright(points: Array, mean: Array) -> Array:
     return np.array([right, up, np.cross(right, up)])
 
 
+def misses_of(layout: Layout, record: CaseRecord, source: str) -> Array:
+    """Each data point's distance from the fitted surface."""
+    from modelgraph.shape.surfaces import Surface
+
+    surface = Surface(np.nan_to_num(record.sources[source].landmarks), faces_of(layout.anatomies, source))
+    return surface.nearest(record.clouds[source]).distances
+
+
 def colourings(layout: Layout, record: CaseRecord, source: str) -> dict[str, Array]:
     """A length at each landmark, for the keys of TITLES that apply.
 
@@ -56,14 +64,10 @@ def colourings(layout: Layout, record: CaseRecord, source: str) -> dict[str, Arr
     """
     from scipy.spatial import KDTree
 
-    from modelgraph.shape.surfaces import Surface
-
     points, found = record.sources[source], {}
     if len(cloud := record.clouds.get(source, np.zeros(0))):
-        landmarks = np.nan_to_num(points.landmarks)
-        misses = Surface(landmarks, faces_of(layout.anatomies, source)).nearest(cloud).distances
-        tree = KDTree(cloud)
-        gaps, nearest = tree.query(landmarks)
+        tree, misses = KDTree(cloud), misses_of(layout, record, source)
+        gaps, nearest = tree.query(np.nan_to_num(points.landmarks))
         far = (points.evidence == "predicted") | (gaps > NEAR * np.percentile(tree.query(cloud, 2)[0][:, 1], 90))
         found["distance"] = np.where(far, np.nan, misses[nearest])
     found["radius"] = points.radius95

@@ -183,8 +183,12 @@ class Views:
         }
 
     def _solid(self, record: CaseRecord, source: str, projections: Sequence[solids.Projection]) -> dict[str, Any]:
+        colourings, strays = solids.colourings(self.layout, record, source), np.zeros(0)
+        if "distance" in colourings:  # the colours tell of the points that are within their scale
+            far = solids.misses_of(self.layout, record, source) > solids.scale_end(colourings["distance"])
+            strays = record.clouds[source][far]
         return {
-            "cloud": self.encode(record.clouds[source]) if len(record.clouds.get(source, ())) else None,
+            "strays": self.encode(strays) if len(strays) else [],
             "colourings": [
                 {
                     "key": key,
@@ -192,7 +196,7 @@ class Views:
                     "values": self.encode(own[:, None]),
                     "end": solids.scale_end(own),
                 }
-                for key, own in solids.colourings(self.layout, record, source).items()
+                for key, own in colourings.items()
             ],
             "projections": [
                 {"name": one.view, "outline": self.encode(one.outline), "silhouette": self._segments(one)}

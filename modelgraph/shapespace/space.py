@@ -91,6 +91,7 @@ def space_of(model: Model, name: str, given: Given | None = None, covariates: Ta
     With `given`, such as `{"sex": "F", "height_m": 1.6}`, it is the space of the people with those covariates.
     """
     graph = model.graph
+    graph.check_modelled(name)
     node = graph.nodes.get(name)
     if not isinstance(node, Generic | Connecting):
         hint = suggest(name, [*graph.generic, *graph.connecting])

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, StrictBool, StrictInt
 
-from modelgraph.errors import suggest
+from modelgraph.errors import InputError, suggest
 from modelgraph.spec.definitions import Definition, Written
 from modelgraph.spec.document import Key, Places
 from modelgraph.spec.nodes import Connecting, Generic, Optimizer, Supervising, Weights
@@ -188,6 +188,12 @@ class Graph(Settings):
     def outlines(self) -> dict[str, Generic]:
         """The nodes with `outline_of`. One whose view has no images has no model: a fit is given its outline."""
         return {name: node for name, node in self._of_kind(Generic).items() if node.outline_of}
+
+    def check_modelled(self, name: str) -> None:
+        """Refuses an outline that is only ever given."""
+        if name in self.outlines and name not in self.generic:
+            whole = self.outlines[name].outline_of
+            raise InputError(f'"{name}" has no landmarks or model, as its view has no `images`. It outlines "{whole}".')
 
     @cached_property
     def connecting(self) -> dict[str, Connecting]:

@@ -100,6 +100,8 @@ class Names:
         if name in self.facts.nodes:
             return self.facts.nodes[name]
         picks = [self.facts.nodes[leaf] for leaf in self.leaves(name)]
+        if not picks:
+            raise ExpressionError(f'"{name}" has no landmarks, as its view has no `images`.')
         if len({pick.source for pick in picks}) != 1:
             raise ExpressionError(f'"{name}" is not within one source. Name its generic nodes.')
         indices = dict.fromkeys(index for pick in picks for index in pick.indices or ())

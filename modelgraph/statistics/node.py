@@ -153,6 +153,7 @@ def _names(given: str | Iterable[str]) -> list[str]:
 
 
 def _leaves(graph: Graph, node: str) -> list[str]:
+    graph.check_modelled(node)
     if node not in graph.generic and node not in graph.connecting:
         hint = suggest(node, [*graph.generic, *graph.connecting])
         raise InputError(f'no generic or connecting node is named "{node}".{hint}')

@@ -64,10 +64,21 @@ def fit_many(model: Model, images: Any, covariates: Any = None, **options: Any) 
     return results
 
 
+def _is_by_source(model: Model, images: Mapping[Any, Any]) -> bool:
+    """Whether it has a folder or a pattern for each of some sources, as opposed to an input for each case."""
+    return bool(images) and all(
+        source in model.inputs and isinstance(item, str | PathLike) and ("{case}" in str(item) or os.path.isdir(item))
+        for source, item in images.items()
+    )
+
+
 def _named(model: Model, images: Any) -> list[tuple[str, Any]]:
     """A file's case is its name, and anything else's is its place. Files that share a name go by their paths."""
     if isinstance(images, str | PathLike):
         return list(find_images(model, [os.fspath(images)], {}, Path(os.devnull)).items())
+    if isinstance(images, Mapping) and _is_by_source(model, images):
+        patterns = {source: os.fspath(item) for source, item in images.items()}
+        return list(find_images(model, [], patterns, Path(os.devnull)).items())
     if isinstance(images, Mapping):
         return [(str(case), image) for case, image in images.items()]
     images = list(images)

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_gradient_magnitude, map_coordinates
 import modelgraph
 from modelgraph.demo import tour
 from modelgraph.demo.film import Film
+from modelgraph.demo.film import View
 from modelgraph.demo.folders import KINDS, phantom
 from modelgraph.demo.geometry import arc
 
@@ -63,7 +64,7 @@ def test_a_case_is_the_same_anatomy_at_any_size(kind):
     def in_mm(view):
         return (view.landmarks + 0.5 - np.array(view.pixels.shape[::-1]) / 2) * view.spacing
 
-    for source in small:
+    for source in (name for name, view in small.items() if isinstance(view, View)):
         assert large[source].pixels.shape == (120, 90)
         assert in_mm(small[source]) == pytest.approx(in_mm(large[source]))
         assert np.abs(in_mm(small[source]) - in_mm(other[source])).max() > 2

@@ -120,16 +120,30 @@ def test_a_bad_scan_is_named_with_its_cause(fit):
     femurs.write_table(Path("scans/empty.csv"), points[:0])
     write_mesh(Path("scans/none.ply"), points[:3], None)
     assert fit("scans")[0] == 1
-    causes = {"empty": "holds no", "flat": "is flat", "metres": "as if it were in metres", "none": "has 3 points"}
+    causes = {"empty": "is empty", "flat": "is flat", "metres": "as if it were in metres", "none": "has only 3 points"}
     for row in rows("cases.csv"):
         assert row["message"].startswith(row["ct_surface"]) and causes.pop(row["case"]) in row["message"]
     assert not causes
 
 
+def test_a_surface_whose_node_is_excluded_is_not_fitted(fit):
+    np.savetxt("a.xyz", np.c_[femurs.posed(3)[0], femurs.posed(4)[0]])  # a scanner's further columns
+    assert fit("a.xyz", "--write", "meshes")[0] == 0 and error(mesh_of("a").vertices, femurs.posed(3)[0]) < 3
+    Path("exclude.csv").write_text("case,node\na,femur")
+    assert "every node that it shows is excluded" in fit("a.xyz", "--exclude", "exclude.csv")[1]
+    Path("exclude.csv").write_text("case,node\na,femur_ap")
+    assert '"femur_ap" has no landmarks or model' in fit("a.xyz", "--exclude", "exclude.csv")[1]
+
+
 def test_a_bad_camera_is_named_with_its_cause(fit):
     write_views()
     camera = np.loadtxt("ap/p.txt")
-    for matrix, cause in [(camera[:, :3], "this is 3×3"), (-camera, 'behind the camera of "ap"')]:
+    for matrix, cause in [
+        (camera[:, :3], "this is 3×3"),
+        ([], "is empty"),
+        (camera * np.nan, "missing"),
+        (-camera, 'behind the camera of "ap"'),
+    ]:
         np.savetxt("ap/p.txt", matrix)
         status, messages = fit(*VIEWS, *CAMERAS)
         assert status == 1 and f"{Path('ap/p.txt')}: " in messages and cause in messages
@@ -151,9 +165,14 @@ def test_what_cannot_be_done_is_refused_before_any_fit(fit, arguments, cause):
     assert status == 2 and cause in messages and not Path("out/cases.csv").exists()
 
 
-def test_many_are_fitted_in_memory(femur_model_file, tmp_path):
+def test_many_are_fitted_in_memory(femur_model_file, tmp_path, monkeypatch):
     for seed in (4, 5):
         femurs.write_table(tmp_path / f"s{seed}.csv", femurs.posed(seed)[0][::5])
     results = modelgraph.load_model(femur_model_file).fit_many(tmp_path)
     assert all(error(results[f"s{seed}"].landmarks, femurs.posed(seed)[0]) < 3 for seed in (4, 5))
     assert list(results.to_frame()["mirrored"]) == [0, 0]
+
+    monkeypatch.chdir(tmp_path)
+    points, cameras = write_views(), {view: view + "/{case}.txt" for view in ("ap", "lateral")}
+    [result] = results[0].model.fit_many({"ap": "ap/{case}.csv", "lateral": "lateral"}, cameras=cameras)
+    assert result.case == "p" and error(result.landmarks, points) < 3

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from modelgraph.data.audit.cameras import unsound_cameras
 from modelgraph.data.audit.conventions import misread, other_space, stand_ins, with_stand_ins
 from modelgraph.data.audit.findings import Finding
 from modelgraph.data.audit.images import duplicates, mismatched, outside
@@ -26,6 +27,7 @@ def audit(graph: Graph, dataset: Dataset, labels: Mapping[str, Labels]) -> tuple
             findings += other_space(
                 labels[name], [labels[n] for n in labels if graph.frame_of(n) == graph.frame_of(name)]
             )
+            findings += unsound_cameras(graph, dataset, name)
         except InputError as error:
             errors += error.faults
             continue

@@ -124,7 +124,6 @@ class SurfaceSketch extends Sketch {
     const ends = [0, 1, 2].map((axis) => extentOf(turned, axis));
     this.extents = ends.map(([low, high]) => high - low);
     this.middle = [0, 1, 2].map((k) => ends.reduce((sum, [low, high], axis) => sum + (this.axes[axis][k] * (low + high)) / 2, 0));
-    this.cloud = fit.cloud ? unpack(fit.cloud) : [];
     if (!fit.colourings) return;
     const onchange = () => {
       colouring.key = this.select.value;
@@ -188,9 +187,8 @@ class SurfaceSketch extends Sketch {
     const depths = rasterise(image, places, colours, this.faces);
     pen.putImageData(image, 0, 0);
     if (!isShown("landmarks")) return;
-    // Data on the surface is told by its colour, so only what stands clear of it is drawn.
-    const clear = ([x, y, z]) => z > depths[Math.round(y) * image.width + Math.round(x)] + (scale * this.extents[1]) / 100;
-    this.dots(pen, this.cloud.map(place).filter(clear), "#e5e7eb", 1.5);
+    const inFront = ([x, y, z]) => z > depths[Math.round(y) * image.width + Math.round(x)];
+    this.dots(pen, unpack(this.fit.strays ?? []).map(place).filter(inFront), "#e5e7eb", 2);
     for (const node of nodesOf(this.fit.source)) if (!node.faces) this.dots(pen, node.indices.map((i) => places[i]), node.colour, 6);
     this.dots(pen, [...pinsOf(this.fit).keys()].map((index) => places[index]), about.colours.pinned, 7);
   }

@@ -41,7 +41,7 @@ def _read(table: Table, file: LandmarkFile) -> Cases:
     if table.rows and not table.header:
         table = _without_numbered_header(table)
     if not table.rows:
-        raise InputError(f"{table.path}: holds no landmarks.")
+        raise InputError(f"{table.path}: is empty, so it holds no landmarks.")
     if not table.header:
         table = replace(table, header=_supposed_header(table, file.many, file.dimension))
     return read_long(table, file.many) if is_long(table.header) else read_wide(table, file.many)
