@@ -69,8 +69,8 @@ def phantom(random: np.random.Generator, size: Size = SIZE) -> dict[str, View | 
     upright = bone(random)
     lying = Rotation.from_rotvec(random.normal(0, (0.03, 0.03, 0.08)))
     solid = upright._replace(points=lying.apply(upright.points) + random.normal(0, 5, 3))
-    views = {name: _radiograph(solid, turn + random.uniform(-4, 4), size, random) for name, turn in _VIEWS.items()}
-    return {"ct": solid, **views}
+    turns = {name: turn + random.uniform(-4, 4) for name, turn in _VIEWS.items()}
+    return {"ct": solid, **{name: _radiograph(solid, turn, size, random) for name, turn in turns.items()}}
 
 
 def _radiograph(solid: Solid, degrees: float, size: Size, random: np.random.Generator) -> View:

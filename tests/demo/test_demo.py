@@ -7,8 +7,7 @@ from scipy.ndimage import gaussian_gradient_magnitude, map_coordinates
 
 import modelgraph
 from modelgraph.demo import tour
-from modelgraph.demo.film import Film
-from modelgraph.demo.film import View
+from modelgraph.demo.film import Film, View
 from modelgraph.demo.folders import KINDS, phantom
 from modelgraph.demo.geometry import arc
 
