@@ -165,7 +165,8 @@ def benchmark():
     if len(paths := sorted(folder.glob("*.ply"))) < 4:
         raise InputError(f"{folder}: needs four PLY meshes or more.")
     graph = pair_graph(folder, options.other.absolute()) if options.other else views_graph(folder)
-    rows, peers, left_out = defaultdict(list), defaultdict(list), paths[: options.cases]
+    left_out = [path for path in paths if not options.other or (options.other / path.name).exists()][: options.cases]
+    rows, peers = defaultdict(list), defaultdict(list)
     for number, path in enumerate(track(left_out, "Leaving out", len(left_out))):
         rest, bone = [other for other in paths if other != path], Bone(path, random)
         model = modelgraph.train(graph, [other.stem for other in rest])
