@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgraph.arrays import Array
+from modelgraph.detection.protocol import Detection
 from modelgraph.shape.pose import unplace
 from modelgraph.solve.fit import Fit
 from modelgraph.solve.fitter import Fitter
@@ -25,6 +26,8 @@ class Rival(NamedTuple):
     gap: float = np.inf
     """How much lower its log odds are."""
     distance: float = 0.0
+    score: float = 0.0
+    """The detector's."""
 
 
 NO_RIVAL = Rival()
@@ -39,7 +42,7 @@ class Assessment(NamedTuple):
     predictors: Array | None = None
     """(nodes, PREDICTORS). None for a source with no image."""
     quality: float = 0.0
-    intensity_correlation: float = 1.0
+    detection: Detection = Detection(np.zeros(0), intensity_correlation=1.0)
     rival: Rival = NO_RIVAL
     cut_off: Array | float = 0.0
     """For each landmark, the mean shape's error if it is beyond an edge that cuts the anatomy, and less if near one."""
@@ -57,9 +60,9 @@ def assess(fitter: Fitter, fit: Fit) -> dict[str, Assessment]:
         rivals = (_rival(fitter, fit, other, name) for other in fit.rivals.get(name, ()))
         rival = next((one for one in rivals if one.distance > parts.sources[name].error), NO_RIVAL)
         predictors = _predictors(fitter, fit, name, of_nodes, rival.gap)
-        correlation, error = fit.detections[name].intensity_correlation, parts.sources[name].error
+        error = parts.sources[name].error
         cut_off = np.clip(error - cut_distances(fitter, fit, name, known[0]) / CUT_REACH, 0, error)
-        found[name] = Assessment(*known, predictors, quality(fitter, fit, name), correlation, rival, cut_off)
+        found[name] = Assessment(*known, predictors, quality(fitter, fit, name), fit.detections[name], rival, cut_off)
     return found
 
 
@@ -105,4 +108,4 @@ def _rival(fitter: Fitter, fit: Fit, rival: Fit, name: str) -> Rival:
             second = second[KDTree(second).query(first)[1]]
         distances.append(np.linalg.norm(first - second, axis=1).mean())
     gap = log_odds(fitter, fit, name) - log_odds(fitter, rival, name)
-    return Rival(quality(fitter, rival, name), gap, float(np.mean(distances)))
+    return Rival(quality(fitter, rival, name), gap, float(np.mean(distances)), rival.detections[name].score)

@@ -140,7 +140,9 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
     review_factor = conformal_bound(scores.ravel(), effective_sample_size(scores, subjects)) if flagged.any() else 1
     # An interval is for the whole measure, so it takes the fits in which every structure passes.
     kept = clean & (predicted.max(1) <= passing)
-    qualities, correlations = np.array([(o.assessment.quality, o.assessment.intensity_correlation) for o in outcomes]).T
+    qualities, correlations = np.array(
+        [(o.assessment.quality, o.assessment.detection.intensity_correlation) for o in outcomes]
+    ).T
     return replace(
         calibration,
         residuals=normalised[kept].astype(np.float32),

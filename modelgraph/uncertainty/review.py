@@ -18,6 +18,7 @@ from modelgraph.uncertainty.evidence import PREDICTED, WEAK
 FEWEST_SUBJECTS = 5  # whose held-out fits can vouch for a new one
 MOST_HIDDEN = 0.5  # share of a structure's landmarks
 RIVAL_GAP = 0.25  # in log odds, within which another fit is nearly as good
+UNDETECTED_SCORE, SOUND_SCORE = 0.55, 0.85  # of the detector, which is trained to give the anatomy 1
 SIZE_LIMIT = 4.5  # standard deviations of the log size
 LEAST_SIZE_LIMIT = math.log(1.35)
 SAME_SIZE = 0.03  # the difference of two log lengths that rounding may cause
@@ -34,8 +35,10 @@ class Doubt(NamedTuple):
 
 def is_novel(calibration: Calibration, assessment: Assessment) -> bool:
     """Whether the image is plainly not of this anatomy."""
-    unlike = assessment.intensity_correlation < calibration.least_correlation or not assessment.intensity_correlation
-    return unlike or assessment.quality < calibration.least_quality
+    correlation, score = assessment.detection.intensity_correlation, assessment.detection.score
+    if not correlation or correlation < calibration.least_correlation:
+        return True
+    return assessment.quality < calibration.least_quality and score < UNDETECTED_SCORE
 
 
 def doubts(
@@ -49,7 +52,8 @@ def doubts(
     if fit.detections[name].mirrored:
         yield Doubt(CERTAIN, "the image looks mirrored, and was fitted so: check left and right")
     rival = assessment.rival
-    if rival.distance > LOST * calibration.usual_error and (rival.gap < RIVAL_GAP or rival.quality > SOUND_QUALITY):
+    as_good = rival.gap < RIVAL_GAP or rival.quality > SOUND_QUALITY or rival.score > SOUND_SCORE
+    if rival.distance > LOST * calibration.usual_error and as_good:
         yield Doubt(CERTAIN / 2, "the anatomy fits another way nearly as well: pin a landmark to choose")
     looked = np.array([(grades[own] != PREDICTED).all() for own in nodes])
     hidden = np.array([(grades[own] == WEAK).mean() for own in nodes]) / MOST_HIDDEN
