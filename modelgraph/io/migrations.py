@@ -57,6 +57,7 @@ def _calibration_from_2(
         "cut_factor": 1.5,
         "review_limit": 1.7,
         "review_factor": 1.0,
+        "rival_limit": 0.25,
         "least_quality": -match - 2 * (1 + norms.get("search", (-1,))[0]) - 3,
         "least_correlation": min(1.05 - np.exp(sum(norms.get("brightness", (9,)))), 0.01),
         "subjects": len(misses),

@@ -18,6 +18,7 @@ LOST = 2.5  # times the usual error
 RISK = 0.3  # the probability of being lost at which a structure is for review
 ADDED_WEIGHTS = (2, 4, 8)  # those that are tried: terms are not independent, so the posterior is too sure
 SHRINKAGE_CASES = 3  # cases' worth of the whole source's variance in each landmark's
+RIVAL_GAP = 0.25  # in log odds: the least within which another fit is nearly as good
 RARE = 0.5  # share of the cases. Landmarks that fewer have are calibrated apart.
 NOVEL_QUALITY = 4.0  # below the usual, for an image that is plainly not this anatomy
 NOVEL_CORRELATION = 6  # likewise, in standard deviations of the intensity correlation, if that is below 0 too
@@ -61,6 +62,8 @@ class Calibration:
     """The inflation at which a structure is lost with the probability RISK."""
     review_factor: float
     """On the radii of structures beyond that limit, which are calibrated apart."""
+    rival_limit: float
+    """The gap in log odds up to which a fit with a rival is lost with that probability."""
     least_quality: float
     least_correlation: float
     subjects: int
@@ -105,7 +108,20 @@ def uncalibrated(parts: Parts, name: str) -> Calibration:
     covariances = np.tile(source.error**2 * np.eye(source.dimension), (len(source.mean), 1, 1))
     model = ErrorModel(np.zeros((len(parts.nodes_of(name)), count)), PRIOR_SLOPES, np.zeros((2, count)))
     return Calibration(
-        np.zeros((0, *source.mean.shape)), covariances, model, 3, 1.5, LOST, 1, -np.inf, -np.inf, 0, 0, np.nan, 0
+        np.zeros((0, *source.mean.shape)),
+        covariances,
+        model,
+        3,
+        1.5,
+        LOST,
+        1,
+        RIVAL_GAP,
+        -np.inf,
+        -np.inf,
+        0,
+        0,
+        np.nan,
+        0,
     )
 
 
@@ -151,6 +167,7 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
         * (_spread(covariances).sum() / _spread(calibration.covariances).sum()) ** 2,
         review_limit=limit,
         review_factor=float(np.fmax(review_factor, 1)),
+        rival_limit=_rival_limit([one for one in outcomes if not one.degraded]),
         least_quality=float(np.median(qualities[clean])) - NOVEL_QUALITY,
         least_correlation=min(float(correlations[clean].mean() - NOVEL_CORRELATION * correlations[clean].std()), 0.01),
         subjects=len(set(subjects)),
@@ -158,6 +175,14 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
         mean_error=float(lengths[clean].mean()),
         usual_error=float(np.quantile(lengths[clean].mean(1).compressed(), 0.25)),
     )
+
+
+def _rival_limit(outcomes: Sequence[Outcome]) -> float:
+    """A fit with a rival counts as lost if its error is over half the distance between the two."""
+    rivals = [(one.assessment.rival, np.nanmean(np.linalg.norm(one.residuals, axis=1))) for one in outcomes]
+    ranked = sorted((rival.gap, 2 * error > rival.distance) for rival, error in rivals if rival.distance)
+    gaps, lost = np.reshape(ranked, (-1, 2)).T
+    return float(gaps[lost.cumsum() >= RISK * np.arange(1, len(lost) + 1)].max(initial=RIVAL_GAP))
 
 
 def _with_cut_factor(calibration: Calibration, outcomes: Sequence[Outcome], error: float) -> Calibration:

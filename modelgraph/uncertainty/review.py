@@ -17,7 +17,6 @@ from modelgraph.uncertainty.evidence import PREDICTED, WEAK
 
 FEWEST_SUBJECTS = 5  # whose held-out fits can vouch for a new one
 MOST_HIDDEN = 0.5  # share of a structure's landmarks
-RIVAL_GAP = 0.25  # in log odds, within which another fit is nearly as good
 UNDETECTED_SCORE, SOUND_SCORE = 0.55, 0.85  # of the detector, which is trained to give the anatomy 1
 SIZE_LIMIT = 4.5  # standard deviations of the log size
 LEAST_SIZE_LIMIT = math.log(1.35)
@@ -52,7 +51,7 @@ def doubts(
     if fit.detections[name].mirrored:
         yield Doubt(CERTAIN, "the image looks mirrored, and was fitted so: check left and right")
     rival = assessment.rival
-    as_good = rival.gap < RIVAL_GAP or rival.quality > SOUND_QUALITY or rival.score > SOUND_SCORE
+    as_good = rival.gap <= calibration.rival_limit or rival.quality > SOUND_QUALITY or rival.score > SOUND_SCORE
     if rival.distance > LOST * calibration.usual_error and as_good:
         yield Doubt(CERTAIN / 2, "the anatomy fits another way nearly as well: pin a landmark to choose")
     looked = np.array([(grades[own] != PREDICTED).all() for own in nodes])

@@ -19,14 +19,14 @@ def turned(image, points, degrees):
 
 
 @pytest.mark.parametrize("degrees", [50, 90, 165, -110])
-def test_a_turned_image_is_simply_fitted(toy_model, degrees):
+def test_a_turned_image_is_fitted(toy_model, degrees):
     truth = turned(IMAGES[0], SHAPES[0], degrees)[1]
     truth += toys.SIZE / 2 - truth.mean(0)
     result, upright = (
         toy_model.fit(toys.picture(truth, np.random.default_rng(0))),
         toy_model.fit(IMAGES[0]).orientations["xray"],
     )
-    assert result.status == "ok" and toys.error(result.landmarks, truth) < 0.6
+    assert toys.error(result.landmarks, truth) < 0.6
     assert result.orientations["xray"] == (pytest.approx(upright.rotation + degrees, abs=1), False, False)
 
 
@@ -42,7 +42,8 @@ def test_an_inverted_image_is_ok_and_a_mirrored_one_is_fitted_rightly_but_for_re
 def test_a_measure_along_the_axes_is_the_same_on_a_film_that_lies_on_its_side(toy_model, quarters):
     model = toy_model.with_settings(["measures.ratio=width(base) / width(left, right)"])
     upright = model.fit(IMAGES[2]).measures["ratio"]
-    assert model.fit(np.rot90(IMAGES[2], quarters)).measures["ratio"] == pytest.approx(upright, rel=0.02)
+    result = model.fit(np.rot90(IMAGES[2], quarters))
+    assert result.status == "ok" and result.measures["ratio"] == pytest.approx(upright, rel=0.02)
 
 
 def test_training_images_may_lie_any_way():
