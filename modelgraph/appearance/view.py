@@ -58,6 +58,8 @@ class View:
     memo: Memo = field(default_factory=dict)
     occlusion: Occlusion | None = None
     """None if nothing was found to hide the anatomy."""
+    pins: Array | None = None
+    """(k, d) in model space: where the user holds landmarks."""
 
     @cached_property
     def to_index(self) -> Array:
@@ -93,7 +95,8 @@ class View:
         def make() -> View:
             bounds = np.sort(self.bounds * MIRROR[: self.image.dimension], 0)
             occlusion = self.occlusion.mirrored() if self.occlusion else None
-            return View(self.image.mirror(), self.placement * MIRROR, bounds, self.case, self.files, {}, occlusion)
+            image, pins = self.image.mirror(), None if self.pins is None else self.pins * MIRROR[: len(bounds.T)]
+            return View(image, self.placement * MIRROR, bounds, self.case, self.files, {}, occlusion, pins)
 
         return self.remember("mirrored", make)
 

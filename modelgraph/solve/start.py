@@ -1,6 +1,7 @@
 """Where a fit starts: each frame's placement in the world, and the first state."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,6 +53,8 @@ def start_fit(
             if node.shape.align == "rigid":
                 pose[SCALE] = -placement[SCALE]
     pins = {key: unplace(views[key[0]].placement, point) for key, point in case.pins.items() if key[0] in views}
+    for name in {source for source, _ in pins}:
+        views[name] = replace(views[name], pins=np.array([point for key, point in pins.items() if key[0] == name]))
     return Fit(case, detections, views, placements, pins, state, [state], any(v.occlusion for v in views.values()))
 
 

@@ -16,6 +16,8 @@ from modelgraph.kernels import regression as kernels
 from modelgraph.shape.model import ShapeModel
 from modelgraph.shape.pose import matrix
 
+PIN_REACH = 0.05  # cells, within which a landmark is at a pin
+
 
 def pattern_of(mean: Array) -> Array:
     """What sets each probe's mean descriptor apart from that of noise, with unit length."""
@@ -90,6 +92,11 @@ class Cascade:
         step, start = self.steps[scale], parameters[None]
         probes, points = step.probes, self.shape.instance(start)
         seen = probes.describe(view, points, start)[0]
+        if view.pins is not None:  # a probe at a pin is in its place, whatever it sees, or it would push its neighbours
+            at_pin = (
+                np.linalg.norm(points[0, probes.landmarks, None] - view.pins, axis=2).min(1) < PIN_REACH * probes.cell
+            )
+            seen[at_pin] = probes.mean[at_pin]
         scores, precision, support, moves = np.empty(len(seen)), None, None, step.bias.copy()
         match, visible_match = kernels.match(seen, probes.pattern, probes.matches, scores), None
         occlusion, hidden = view.occlusion if robust else None, None
