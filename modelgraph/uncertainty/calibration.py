@@ -19,6 +19,7 @@ RISK = 0.3  # the probability of being lost at which a structure is for review
 ADDED_WEIGHTS = (2, 4, 8)  # those that are tried: terms are not independent, so the posterior is too sure
 SHRINKAGE_CASES = 3  # cases' worth of the whole source's variance in each landmark's
 RIVAL_GAP = 0.25  # in log odds: the least within which another fit is nearly as good
+RIGHT_RIVAL = 0.75  # of its distance from a rival: the error above which a fit should have been that one
 RARE = 0.5  # share of the cases. Landmarks that fewer have are calibrated apart.
 NOVEL_QUALITY = 4.0  # below the usual, for an image that is plainly not this anatomy
 NOVEL_CORRELATION = 6  # likewise, in standard deviations of the intensity correlation, if that is below 0 too
@@ -178,11 +179,11 @@ def _calibrated(parts: Parts, name: str, outcomes: Sequence[Outcome]) -> Calibra
 
 
 def _rival_limit(outcomes: Sequence[Outcome]) -> float:
-    """A fit with a rival counts as lost if its error is over half the distance between the two."""
+    """The gap that best parts the fits whose rival was the right one from the others, at the odds of RISK."""
     rivals = [(one.assessment.rival, np.nanmean(np.linalg.norm(one.residuals, axis=1))) for one in outcomes]
-    ranked = sorted((rival.gap, 2 * error > rival.distance) for rival, error in rivals if rival.distance)
-    gaps, lost = np.reshape(ranked, (-1, 2)).T
-    return float(gaps[lost.cumsum() >= RISK * np.arange(1, len(lost) + 1)].max(initial=RIVAL_GAP))
+    ranked = sorted((rival.gap, error > RIGHT_RIVAL * rival.distance) for rival, error in rivals if rival.distance)
+    gaps, lost = np.array([(RIVAL_GAP, RISK), *ranked]).T
+    return max(float(gaps[(lost - RISK).cumsum().argmax()]), RIVAL_GAP)
 
 
 def _with_cut_factor(calibration: Calibration, outcomes: Sequence[Outcome], error: float) -> Calibration:
