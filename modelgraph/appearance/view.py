@@ -34,6 +34,10 @@ class Hidden(NamedTuple):
 
 
 class Occlusion(Protocol):
+    @property
+    def certain(self) -> bool:
+        """Whether it is only the image's edge, and no suspicion."""
+
     def hides(self, landmarks: Array, cells: Array, cell: float, matches: Array) -> Hidden | None:
         """Of a node whose probes read `cells` (probes, cells, d) of this size, and match by these z-scores."""
 

@@ -11,11 +11,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from modelgraph.errors import InputError
-from modelgraph.parallel.threads import cores
+from modelgraph.parallel.threads import cores, serial_blas, thread_map
+from modelgraph.progress import track
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -59,6 +60,20 @@ def in_processes(
                 yield (
                     lost(item, InputError(DIED)) if isinstance(future.exception(), BrokenExecutor) else future.result()
                 )
+
+
+def fit_map(work: Callable[[T], R], items: Sequence[T], title: str) -> list[R]:
+    """`thread_map` for work that is partly Python: in processes, where they can be forked and so share its memory."""
+    if not _can_fork():
+        return thread_map(work, items, title)
+
+    def lost(_: int, error: Exception) -> tuple[int, R]:
+        raise error
+
+    stream = in_processes(lambda _, index: (index, work(items[index])), None, range(len(items)), lost)
+    with serial_blas(), closing(stream):
+        found = dict(track(stream, title, len(items)))
+    return [found[index] for index in range(len(items))]
 
 
 def as_finished(

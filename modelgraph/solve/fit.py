@@ -115,6 +115,11 @@ class Fit:
         later = (own := self.matches.get(node, (0.0,)))[len(own) // 2 :]
         return sum(later) / len(later)
 
+    def visible_match(self, node: str) -> float:
+        """The same, or if some of the node is hidden, the last match of the rest."""
+        seen = self.evidence.get(node)
+        return self.match(node) if seen is None or seen.visible_match is None else seen.visible_match
+
     def copy(self) -> "Fit":
         """One that can go on by itself. It shares the work on the pixels."""
         own = {name: getattr(self, name).copy() for name in ("history", "evidence", "matches", "energies")}

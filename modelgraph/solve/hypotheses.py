@@ -4,7 +4,7 @@ Further hypotheses are tried only where they may win: one that the detector scor
 orientations if the fit matches poorly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from modelgraph.appearance.view import Memo
 from modelgraph.detection.protocol import RIVAL_SCORE, Detection
@@ -48,7 +48,7 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
         best, *others = sorted(fits, key=lambda one: -log_odds(fitter, one, name))
         best.rivals = fits[0].rivals | {name: others}
     best = best if best is first else mended(best)
-    sound = all(quality(fitter, best, name) >= SOUND_QUALITY for name in ranked)
+    sound = all(quality(fitter, best, name, Fit.visible_match) >= SOUND_QUALITY for name in ranked)
     return registered(fitter, best if sound or not restarts else stabilised(fitter, best, schedule))
 
 
@@ -77,11 +77,11 @@ def _led_by(fitter: Fitter, fit: Fit, leader: str, hypothesis: Detection) -> dic
     return detections
 
 
-def quality(fitter: Fitter, fit: Fit, source: str) -> float:
-    """How much a fit looks as in training, to the probes and the detector. Hidden parts count against it."""
+def quality(fitter: Fitter, fit: Fit, source: str, of_node: Callable[[Fit, str], float] = Fit.match) -> float:
+    """How much a fit looks as in training, to the probes and the detector. By default, hidden parts count too."""
     detection, nodes = fit.detections[source], fitter.parts.nodes_of(source)
     counts = {name: len(node.shape.mean) for name, node in nodes.items() if name in fit.matches}
-    match = sum(count * fit.match(name) for name, count in counts.items()) / max(sum(counts.values()), 1)
+    match = sum(count * of_node(fit, name) for name, count in counts.items()) / max(sum(counts.values()), 1)
     return match + DETECTION_WEIGHT * (min(detection.score, 1) - 1) + HANDEDNESS_WEIGHT * min(detection.handedness, 0)
 
 

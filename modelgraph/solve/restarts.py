@@ -18,7 +18,8 @@ _DIRECTION = np.array([1, -1, 1, 1, -1, 1, -1])
 
 def restart_if_poor(fitter: Fitter, fit: Fit, case: Case, schedule: Schedule) -> Fit:
     """With nothing discounted, as a structure far from its start can pass for an occluder."""
-    if not occlusion.needs_restart(mismatches := _mismatches(fit)):
+    only_cut = all(view.occlusion and view.occlusion.certain for view in fit.views.values())
+    if only_cut or not occlusion.needs_restart(mismatches := _mismatches(fit)):
         return fit
     parts, ended = fitter.parts, {}
     for name, detection in fit.detections.items():

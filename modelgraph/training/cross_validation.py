@@ -9,7 +9,7 @@ from modelgraph.arrays import Array, spaced
 from modelgraph.data.dataset import Dataset
 from modelgraph.detection.degradation import degraded
 from modelgraph.model.model import file_patterns
-from modelgraph.parallel.threads import thread_map
+from modelgraph.parallel.processes import fit_map
 from modelgraph.shape.pose import MIRROR, unplace
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
@@ -78,7 +78,7 @@ def cross_validate(
     jobs: list[tuple[HeldOutCase, int | None]] = [(one, None) for one in cases]
     jobs += [(cases[index * len(cases) // count], index) for index in range(count)]
     outcomes: dict[str, list[Outcome]] = {}
-    for own in thread_map(lambda job: _outcomes(*job, schedules[job[0].fold], seed), jobs, "Calibrating"):
+    for own in fit_map(lambda job: _outcomes(*job, schedules[job[0].fold], seed), jobs, "Calibrating"):
         for name, outcome in own.items():
             outcomes.setdefault(name, []).append(outcome)
     return outcomes

@@ -9,7 +9,7 @@ import numpy as np
 from modelgraph.arrays import Array, spaced
 from modelgraph.errors import InputError
 from modelgraph.model.cases import cameras_of
-from modelgraph.parallel.threads import thread_map
+from modelgraph.parallel.processes import fit_map
 from modelgraph.shape.pose import SCALE
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.hypotheses import best_fit
@@ -66,7 +66,7 @@ def cross_validate_shapes(
             if case in (real if kind == "images" else folds.subject)
         ]
         jobs += spaced(own, count)
-    return list(filter(None, thread_map(outcome, range(len(jobs)), "Calibrating")))
+    return list(filter(None, fit_map(outcome, range(len(jobs)), "Calibrating")))
 
 
 def _kinds(graph: Graph, source: TrainingSource) -> set[str]:
