@@ -18,7 +18,7 @@ FIRST_KERNEL_WIDTH = 0.8  # radii over which the first deformation is smooth
 LAST_KERNEL_WIDTH = 0.4  # edges over which the last is
 KEPT_DEFORMATION = 0.5  # share of a stiffness's deformation that later ones do not pull back
 LEAST_SLIDE = 0.5  # of the points' spacing: a shorter slide is chance
-ICP_ITERATIONS = 3  # of matching, at each stiffness
+ICP_ITERATIONS = 2  # of matching, at each stiffness
 NEIGHBOUR_TOLERANCE = 0.3  # of a nearest neighbour's distance, which makes the search several times faster
 
 
