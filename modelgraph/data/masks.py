@@ -14,6 +14,7 @@ from modelgraph.io.cache import Cache, digest
 from modelgraph.io.image import Image
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.anatomy import Anatomy
+from modelgraph.shape.correspondence.orientation import turned, turns_of
 from modelgraph.shape.correspondence.registration import balanced
 from modelgraph.shape.correspondence.remeshing import boundary, loops, without_strays
 from modelgraph.shape.correspondence.templates import (
@@ -28,7 +29,8 @@ from modelgraph.shape.rasterising import dice, enclosed, region_of
 from modelgraph.shape.surfaces import Surface
 from modelgraph.spec import Graph
 
-SURFACE_POINTS = 450
+SURFACE_POINTS = (450, 2000)  # the fewest and the most
+SURFACE_STEP = 0.6, 2  # the most between points, as a share of the mean thickness, unless that is under so many pixels
 OUTLINE_POINTS = (24, 100)  # the fewest on each loop, and the most on a node
 OUTLINE_STEP = 6  # pixels between points
 LEAST_DICE = 0.85  # the least Dice between a mask and its points that passes without a warning
@@ -84,10 +86,17 @@ def _placed(
     having = {name: [i for i, own in enumerate(regions) if name in own and own[name].size] for name in nodes}
     refuse(_absent(graph, name, masks) for name in nodes if not having[name])
 
-    def case(index: int) -> Case:
+    def traced(index: int) -> Case:
         return {name: boundary(own, masks[index].affine, True) for name, own in regions[index].items() if own.size}
 
-    sampled = sorted({cases[i] for cases in having.values() for i in template_cases(len(cases))})
+    cases = thread_map(traced, range(len(masks)))
+    turns = turns_of(cases)
+
+    def case(index: int) -> Case:
+        """A copy, so that what is worked out from each surface is not kept for all."""
+        return {name: turned(own, turns[index]) for name, own in cases[index].items()}
+
+    sampled = sorted({own[i] for own in having.values() for i in template_cases(len(own))})
     sample = thread_map(case, sampled)
     pixel = float(np.median([mask.spacing.min() for mask in masks]))
     counts = {
@@ -99,12 +108,11 @@ def _placed(
     )
 
     def place(index: int) -> tuple[Array, list[float]]:
-        traced = sample[sampled.index(index)] if index in sampled else case(index)
-        surfaces = {name: without_strays(own, templates[name].surface) for name, own in traced.items()}
+        surfaces = {name: without_strays(own, templates[name].surface) for name, own in case(index).items()}
         overlaps = dict.fromkeys(templates, np.nan)
         fits = corresponding(templates, surfaces) if surfaces else {}
         for name, fit in fits.items():
-            fits[name] = balanced(fit, surfaces[name])
+            fits[name] = turned(balanced(fit, surfaces[name]), turns[index].T)
             overlaps[name] = dice(enclosed(fits[name].points, fit.cells, masks[index]), regions[index][name])
         return joined(templates, fits), list(overlaps.values())
 
@@ -124,7 +132,9 @@ def _anatomies(source: str, surfaces: Case) -> dict[str, Anatomy]:
 
 def _usual_count(surfaces: list[Surface], pixel: float) -> int:
     if surfaces[0].points.shape[1] == 3:
-        return SURFACE_POINTS
+        area, volume = np.median([(one.sizes.sum(), one.volume) for one in surfaces], 0)
+        step = max(SURFACE_STEP[0] * 2 * volume / area, SURFACE_STEP[1] * pixel)
+        return int(np.clip(area / step**2, *SURFACE_POINTS))
     outline = typical(surfaces)
     wanted = min(round(outline.sizes.sum() / pixel / OUTLINE_STEP), OUTLINE_POINTS[1])
     return max(wanted, OUTLINE_POINTS[0] * len(loops(outline)))

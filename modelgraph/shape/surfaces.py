@@ -70,10 +70,14 @@ class Surface:
 
         return KDTree(self.centres, balanced_tree=False)
 
+    @property
+    def volume(self) -> float:
+        """Or area, of a closed one. It is negative if the cells face inward."""
+        return float(((self.centres - self.centres.mean(0)) * self.facing).sum() / self.points.shape[1])
+
     def outward(self) -> "Surface":
         """With all its cells turned over if they enclose a negative volume."""
-        volume = ((self.centres - self.centres.mean(0)) * self.facing).sum()
-        return self if volume >= 0 else Surface(self.points, self.cells[:, ::-1])
+        return self if self.volume >= 0 else Surface(self.points, self.cells[:, ::-1])
 
     def nearest(self, points: Array, candidates: int = 8) -> Nearest:
         """The nearest place on the `candidates` cells whose centres are nearest."""

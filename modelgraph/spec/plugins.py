@@ -50,8 +50,8 @@ class Regression(Appearance):
     """Which appearance model."""
     scales: Annotated[Count, Field(le=16)] | None = None
     """The most scales to train; few are spread further apart. Default: until the held-out error stops falling."""
-    starts: Annotated[Count, Field(ge=100, le=200_000)] = 1200
-    """About how many perturbed starts each scale learns from. More than 20,000 count as that."""
+    starts: Annotated[Count, Field(ge=100, le=200_000)] | None = None
+    """About how many perturbed starts each scale learns from, up to 20,000. Default: 1200 in 2D, and 700 in 3D."""
 
 
 class Texture(Appearance):

@@ -26,6 +26,7 @@ from modelgraph.shape.statistics import farthest_points
 POSE_JITTER = 0.8  # of the starts' pose, times the mean shape's error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, {2: 48, 3: 32}
+STARTS = {2: 1200, 3: 700}
 MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
 UNRESAMPLED_SHARE = 0.07  # share of starts that keep their own residual; the rest are resampled at each scale
 RIDGE_SCALE = 0.25  # of the best penalty for one step, as later steps and the connections correct its noise
@@ -92,7 +93,8 @@ class _CascadeTraining:
     def __init__(self, scene: Scene, examples: Examples, features: FeatureExtractor, to_do: list[int]) -> None:
         self.scene, self.examples, self.shape, self.to_do = scene, examples, examples.shape, to_do
         self.features, self.random = features, np.random.default_rng(scene.seed)
-        each = max(4, round(min(examples.settings.starts, MOST_STARTS) / len(examples.views)))
+        starts = min(examples.settings.starts or STARTS[self.shape.dimension], MOST_STARTS)
+        each = max(4, round(starts / len(examples.views)))
         order = np.argsort(scene.folds[examples.views], kind="stable")
         self.example, self.folds = np.repeat(order, each), np.repeat(scene.folds[examples.views[order]], each)
         self.rows = {view: slice(i * each, (i + 1) * each) for i, view in enumerate(examples.views[order].tolist())}

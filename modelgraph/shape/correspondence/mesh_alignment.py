@@ -1,7 +1,6 @@
 """Correspondence for meshes in any pose, with any vertices."""
 
 from collections.abc import Sequence
-from itertools import permutations, product
 
 import numpy as np
 from scipy import sparse
@@ -9,25 +8,18 @@ from scipy.sparse.csgraph import connected_components
 
 from modelgraph.arrays import Array
 from modelgraph.parallel.threads import thread_map
-from modelgraph.shape.correspondence.registration import Target, Template
+from modelgraph.shape.correspondence.orientation import Alignment, Reference, turned
+from modelgraph.shape.correspondence.registration import Template
 from modelgraph.shape.correspondence.remeshing import without_specks
 from modelgraph.shape.correspondence.templates import (
     corresponding,
     learn_templates,
-    principal_axes,
     template_cases,
     typical,
 )
 from modelgraph.shape.surfaces import Surface
 
-ICP_POINTS = 300  # points with which a pose is tried
 REFLECTION_GAIN = 0.85  # of the best rotation's error: a reflection that leaves less marks a mirror image
-AXIS_ROTATIONS = [
-    turn
-    for order, signs in product(permutations(range(3)), product([1, -1], repeat=3))
-    if np.linalg.det(turn := np.eye(3)[list(order)] * signs) > 0
-]
-"""The 24 ways in which two shapes' principal axes may match."""
 
 
 def tidied(points: Array, faces: Array) -> Surface:
@@ -58,46 +50,24 @@ def _wound_alike(points: Array, faces: Array) -> Array:
 
 def orientations(surfaces: Sequence[Surface], reflect: bool, template: Surface | None = None) -> list[Array]:
     """For each, the matrix that turns it like the template or the others. `reflect` allows a reflection."""
-    target = Target(template or typical([surfaces[i] for i in template_cases(len(surfaces))]), 4 * ICP_POINTS)
-    turns = thread_map(lambda surface: _orientation(surface, target, reflect), surfaces, "Aligning")
+    reference = Reference({"": template or typical([surfaces[i] for i in template_cases(len(surfaces))])})
+
+    def orientation(surface: Surface) -> Array:
+        alignment = Alignment(reference, {"": surface})
+        proper = alignment.best()
+        mirrored = alignment.best(-1) if reflect else proper
+        return (mirrored if mirrored.error < REFLECTION_GAIN * proper.error else proper).turn
+
+    turns = thread_map(orientation, surfaces, "Aligning")
     return [-turn for turn in turns] if not template and np.linalg.det(turns).sum() < -0.5 else turns
 
 
 def correspond(surfaces: Sequence[Surface], turns: Sequence[Array], template: Surface | int) -> list[Surface]:
     """A template on each surface, where it lies. It faces outward, or is a number of points to learn one with."""
-    cases = [{"": _turned(surface, turn)} for surface, turn in zip(surfaces, turns, strict=True)]
+    cases = [{"": turned(surface, turn)} for surface, turn in zip(surfaces, turns, strict=True)]
     if isinstance(template, Surface):
         templates = {"": Template(template)}
     else:
         templates = learn_templates([cases[i] for i in template_cases(len(cases))], {"": template})
     fits = thread_map(lambda case: corresponding(templates, case)[""], cases, "Fitting the template")
-    return [_turned(fit, turn.T) for fit, turn in zip(fits, turns, strict=True)]
-
-
-def _turned(surface: Surface, turn: Array) -> Surface:
-    return Surface(surface.points @ turn.T, surface.cells[:, :: int(np.sign(np.linalg.det(turn)))])
-
-
-def _orientation(surface: Surface, target: Target, reflect: bool) -> Array:
-    """The turn that best brings a surface onto the target: a reflection only if that is clearly better."""
-    (centre, size), (points, normals) = surface.moments, surface.samples(ICP_POINTS)
-    points = (points - centre) * target.radius / size
-    ours, theirs = principal_axes(surface)[1], principal_axes(target.surface)[1]
-
-    def tried(turn: Array, rounds: int) -> tuple[float, Array]:
-        shift = target.centre
-        for _ in range(rounds + 1):
-            distances, nearest = target.tree.query(target.placed(points @ turn.T + shift, normals @ turn.T))
-            goals = target.dense[nearest, :3]
-            u, _, vt = np.linalg.svd((goals - goals.mean(0)).T @ (points - points.mean(0)))
-            turn = u * [1, 1, np.linalg.det(u @ vt @ turn)] @ vt
-            shift = goals.mean(0) - turn @ points.mean(0)
-        return float(np.sqrt((distances**2).mean())), turn
-
-    def best(hand: int) -> tuple[float, Array]:
-        first = sorted((tried(hand * theirs @ turn @ ours.T, 2) for turn in AXIS_ROTATIONS), key=lambda one: one[0])
-        return min((tried(turn, 12) for _, turn in first[:4]), key=lambda one: one[0])
-
-    error, proper = best(1)
-    mirrored_error, mirrored = best(-1) if reflect else (error, proper)
-    return mirrored if mirrored_error < REFLECTION_GAIN * error else proper
+    return [turned(fit, turn.T) for fit, turn in zip(fits, turns, strict=True)]
