@@ -37,7 +37,7 @@ MAX_CASES = 90
 HANDEDNESS_CASES = 48
 RIVAL_CASES = 8
 MINED_WINDOWS = 3000  # the most in one image, among which hard negatives are sought
-MINED_IN_VOLUMES = 40_000  # over all of them
+MINED_IN_VOLUMES = 24_000  # over all of them
 WINDOWS = 4000  # of each kind, over all the cases
 
 

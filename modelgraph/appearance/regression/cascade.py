@@ -116,12 +116,9 @@ class Cascade:
 
     def _down_weighted(self, step: Step, weights: Array) -> Array:
         """The precision after each landmark's variance has grown as far as it has lost weight."""
-        added = np.repeat(step.probes.cell**2 * (1 - weights) ** 2 / (weights**2 + 1e-3), self.shape.dimension)
-        jacobian_pinv = self.shape.jacobian_pinv[:, added > 0]
-        precision = np.linalg.solve(
-            np.eye(len(jacobian_pinv)) + step.precision @ (jacobian_pinv * added[added > 0]) @ jacobian_pinv.T,
-            step.precision,
-        )
+        added = np.repeat(step.probes.cell * (1 - weights) / np.sqrt(weights**2 + 1e-3), self.shape.dimension)
+        spread = self.shape.jacobian_pinv.compress(added > 0, 1) * added[added > 0]
+        precision = np.linalg.solve(np.eye(len(spread)) + step.precision @ (spread @ spread.T), step.precision)
         return (precision + precision.T) / 2
 
 

@@ -23,7 +23,7 @@ from modelgraph.progress import track
 from modelgraph.shape.pose import ROTATION, SCALE, pose_jacobian
 from modelgraph.shape.statistics import farthest_points
 
-POSE_JITTER = 0.8  # of the starts' pose, times the mean shape's error
+POSE_JITTER = {2: 0.8, 3: 1.4}  # of the starts' pose, times the mean shape's error
 PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, {2: 48, 3: 32}
 STARTS = {2: 1200, 3: 700}
@@ -118,7 +118,7 @@ class _CascadeTraining:
         examples, count = self.examples, len(self.example)
         others = (examples.parameters - examples.rests)[self.random.integers(len(examples.views), size=count)]
         starts = examples.rests[self.example] + self.random.random((count, 1)) * others
-        jitter = self.random.normal(0, self.scene.error * POSE_JITTER, (count, POSE))
+        jitter = self.random.normal(0, self.scene.error * POSE_JITTER[self.shape.dimension], (count, POSE))
         jitter[:, 3:] /= self.scene.radius
         jitter[:, 2:5] *= self.shape.dimension == 3
         starts[:, :3] += jitter @ pose_jacobian(starts[:, :3].mean(0)[None])
