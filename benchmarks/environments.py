@@ -22,11 +22,11 @@ def python_with(library, folder):
         raise InputError(f"{home}: is not a finished environment. Delete it, or give --{library}-python.")
     tell(f"Installing {library} into {home}")
     conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-    packages = ["dlib", "numpy"] if library == "dlib" else _MENPOFIT
+    packages = {"dlib": ["dlib", "numpy"], "menpofit": _MENPOFIT, "ants": ["antspyx"]}[library]
     if library == "dlib" and conda:
         _create(conda, home, *packages)
     else:
-        if library == "dlib" or sys.version_info < (3, 12):
+        if library != "menpofit" or sys.version_info < (3, 12):
             run(sys.executable, "-m", "venv", home)
         elif conda:
             _create(conda, home, "pip")

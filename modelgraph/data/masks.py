@@ -132,8 +132,8 @@ def _anatomies(source: str, surfaces: Case) -> dict[str, Anatomy]:
 
 def _usual_count(surfaces: list[Surface], pixel: float) -> int:
     if surfaces[0].points.shape[1] == 3:
-        area, volume = np.median([(one.sizes.sum(), one.volume) for one in surfaces], 0)
-        step = max(SURFACE_STEP[0] * 2 * volume / area, SURFACE_STEP[1] * pixel)
+        area, thickness = np.median([(one.sizes.sum(), one.thickness) for one in surfaces], 0)
+        step = max(SURFACE_STEP[0] * thickness, SURFACE_STEP[1] * pixel)
         return int(np.clip(area / step**2, *SURFACE_POINTS))
     outline = typical(surfaces)
     wanted = min(round(outline.sizes.sum() / pixel / OUTLINE_STEP), OUTLINE_POINTS[1])

@@ -75,6 +75,11 @@ class Surface:
         """Or area, of a closed one. It is negative if the cells face inward."""
         return float(((self.centres - self.centres.mean(0)) * self.facing).sum() / self.points.shape[1])
 
+    @property
+    def thickness(self) -> float:
+        """Its mean, as that of a plate with this volume and area."""
+        return 2 * self.volume / float(self.sizes.sum())
+
     def outward(self) -> "Surface":
         """With all its cells turned over if they enclose a negative volume."""
         return self if self.volume >= 0 else Surface(self.points, self.cells[:, ::-1])

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -7,8 +9,9 @@ import modelgraph
 from modelgraph.appearance.features import voxels
 from modelgraph.appearance.view import View
 from modelgraph.data.dataset import Labelled
+from modelgraph.detection.search import all_headings
 from modelgraph.evaluation.scores import score_case
-from modelgraph.io.image import Image
+from modelgraph.io.image import Image, transformed
 from modelgraph.io.nifti import write_nifti
 from modelgraph.io.volumes import read_volume
 from modelgraph.model.masks import label_image
@@ -116,3 +119,39 @@ def test_the_anatomy_is_found_in_a_larger_oblique_scan_of_another_spacing(model)
     pixels[outside] = np.random.default_rng(0).normal(40, 4, outside.sum())
     moved = model.fit(Image(pixels, affine, "test")).landmarks - model.fit(image).landmarks
     assert np.linalg.norm(moved, axis=1).mean() < 1
+
+
+def turned(image, seed):
+    """Resampled in a larger volume of zeros. Also gives where its points go."""
+    turn, affine = np.eye(4), np.eye(4)
+    turn[:3, :3], affine[:3, 3] = Rotation.random(random_state=seed).as_matrix(), -28
+    turn[:3, 3] = AT_SOLID[:3]
+    places = solids.world((56,) * 3, image.to_index @ turn @ affine)
+    pixels = ndimage.map_coordinates(image.pixels, np.moveaxis(places, -1, 0)[::-1], order=1)
+    return Image(pixels, affine, "test"), np.linalg.inv(turn)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_volume_on_zeros_is_fitted_in_any_rotation(model, seed):
+    image = solids.volume(53 + seed)[0]
+    other, move = turned(image, seed)
+    moved = model.fit(other).landmarks - transformed(move, model.fit(image).landmarks)
+    assert np.linalg.norm(moved, axis=1).mean() < 1
+
+
+def test_every_rotation_is_near_a_heading():
+    headings, rotations = Rotation.from_rotvec(all_headings(3)), Rotation.random(200, random_state=0)
+    assert not all_headings(3)[0].any()
+    assert max((headings.inv() * one).magnitude().min() for one in rotations) < np.radians(45)
+
+
+def test_a_large_sheared_scan_is_searched_in_little_memory(model):
+    affine = np.eye(4)
+    affine[0, 2] = 1
+    scan = Image(np.zeros((120, 150, 150), np.uint8), affine, "test")
+    search = model.parts.sources["scan"].start
+    tracemalloc.start()
+    search.detect(scan, {})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6

@@ -97,6 +97,31 @@ def test_surface_points_give_the_masks_back_in_any_storage_order():
         assert solids.overlap(filled(one.points, data.anatomies["front"].faces, one.mask), one.mask.pixels == 1) > 0.97
 
 
+def test_points_correspond_on_volumes_that_lie_any_way():
+    upright, moves = [solids.volume(seed)[1] for seed in range(4)], np.tile(np.eye(4), (4, 1, 1))
+    moves[:, :3, :3] = Rotation.random(4, random_state=1).as_matrix()
+    volumes = [replace(one, affine=move @ one.affine) for one, move in zip(upright, moves, strict=True)]
+    cases = placed({"front": 1, "back": 7}, volumes, ["defaults.generic.points=100"]).cases.values()
+    back = [(one.points - one.points.mean(0)) @ move[:3, :3] for one, move in zip(cases, moves, strict=True)]
+    assert np.linalg.norm(back - np.mean(back, 0), axis=-1).mean() < 1.5
+
+
+def test_a_thin_folded_surface_gets_the_points_that_it_needs():
+    z, y, x = np.indices((24, 64, 64))
+    sheet = (np.abs(z - 12 - 5 * np.sin(x / 4)) < 2.6) & (np.hypot(x - 32, y - 32) < 28)
+    data = placed({"sheet": 1}, [Image(sheet.astype(np.uint8), np.eye(4))] * 2)
+    one = data.cases["c0"]
+    assert len(one.points) > 1000
+    assert solids.overlap(filled(one.points, data.anatomies["sheet"].faces, one.mask), sheet) > 0.95
+
+
+def test_a_coarse_boundary_has_fewer_triangles_and_the_same_volume():
+    ball = labelled(np.linalg.norm(np.indices((70,) * 3) - 34.3, axis=0) < 32, [True])
+    fine, coarse = (boundary(ball, np.eye(4), coarse) for coarse in (False, True))
+    assert len(coarse.cells) < len(fine.cells) / 5
+    assert coarse.volume == pytest.approx(ball.size, rel=0.015) and np.allclose(coarse.moments[0], 34.3, atol=0.1)
+
+
 def test_a_discs_points_turn_with_its_neighbour():
     turns = np.array([-0.4, -0.2, 0, 0.2, 0.4])
     data = placed(HEART, [solids.heart(seed, turn)[1] for seed, turn in enumerate(turns)])

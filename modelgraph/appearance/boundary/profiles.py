@@ -8,16 +8,16 @@ import numpy as np
 
 from modelgraph.appearance.features.voxels import blurred
 from modelgraph.appearance.view import View
-from modelgraph.arrays import Array, aligned
+from modelgraph.arrays import Array, aligned, spaced_indices
 from modelgraph.io.archive import stored
 from modelgraph.kernels import profiles, voxels
 from modelgraph.kernels.lanes import LANES
 from modelgraph.shape.pose import matrix
-from modelgraph.shape.surfaces import unit
+from modelgraph.shape.surfaces import Surface, unit
 
 WINDOW = 5  # steps to each side of a place, from which it is judged
 LINE_GAP = 1.5  # steps between the parallel lines of a profile
-INTERIOR = slice(-4, -1)  # steps from the surface, where a structure shows its own intensity
+TONE_POINTS = 128
 
 
 class Tones(NamedTuple):
@@ -34,6 +34,16 @@ class ProfileReader:
     """Between a profile's samples, in the node's own frame."""
     cell: float
     """Of the level that is read."""
+    depth: float
+    """Below the surface, where a structure shows its own intensity even if the fit is a little off."""
+
+    def tones(self, view: View, pose: Array, surface: Surface) -> Tones:
+        some = spaced_indices(len(surface.points), TONE_POINTS)
+        points, normals = surface.points[some], surface.normals[some]
+        lines = self.lines(view, pose, np.vstack([points - self.depth * normals, points]), np.tile(normals, (2, 1)), 0)
+        deep, across = np.split(from_lanes(lines[:, lines.shape[1] // 2], 2 * len(some)), 2)
+        interior = float(np.median(deep[:, WINDOW + 1]))
+        return Tones(interior, float(np.abs(across - interior).mean()) + 1e-4 * abs(interior) + 1e-20)
 
     def lines(self, view: View, pose: Array, points: Array, normals: Array, reach: int) -> Array:
         """(vectors, lines, places, LANES): a bundle along each normal, for places up to `reach` steps from its point.
@@ -66,14 +76,6 @@ def in_lanes(rows: Array) -> Array:
 def from_lanes(vectors: Array, count: int) -> Array:
     """(vectors, …, LANES) to (count, …)."""
     return np.moveaxis(vectors, -1, 1).reshape(-1, *vectors.shape[1:-1])[:count]
-
-
-def tones_of(lines: Array) -> Tones:
-    """From lines that are centred on about the boundary."""
-    middle, centre = lines[:, lines.shape[1] // 2], lines.shape[2] // 2
-    interior = float(np.median(middle[:, :centre][:, INTERIOR]))
-    contrast = float(np.abs(middle[:, centre - WINDOW : centre + WINDOW + 1] - interior).mean())
-    return Tones(interior, contrast + 1e-4 * abs(interior) + 1e-20)
 
 
 def channels_of(lines: Array, tones: Tones) -> Array:

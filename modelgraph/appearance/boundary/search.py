@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from modelgraph.appearance.boundary.network import Network
-from modelgraph.appearance.boundary.profiles import WINDOW, ProfileReader, channels_of, from_lanes, in_lanes, tones_of
+from modelgraph.appearance.boundary.profiles import WINDOW, ProfileReader, Tones, channels_of, from_lanes, in_lanes
 from modelgraph.appearance.view import View
 from modelgraph.arrays import Array, aligned
 from modelgraph.io.archive import stored
@@ -63,9 +63,10 @@ class BoundarySearch:
         shape, free, tangents = self.shape, self.shape.free, self._tangents
         prior = np.append(np.zeros(POSE), PRIOR_WEIGHT * self.reader.step**2 / shape.variances)[free]
         start, moved = shape.mean + (parameters[POSE:] @ shape.basis).reshape(shape.mean.shape), np.zeros(len(prior))
+        tones = self.reader.tones(view, parameters, Surface(start, self.cells))
         for _ in range(ITERATIONS):
             surface = Surface(start + tangents @ moved.astype(np.float32), self.cells)
-            offsets, variances = self.offsets(view, parameters, surface)
+            offsets, variances = self.offsets(view, parameters, surface, tones)
             precisions = 1 / (1 + variances)
             scales = (weights * np.sqrt(precisions / precisions.mean())).astype(np.float32)
             design = ((scales[:, None] * surface.normals).astype(np.float32)[:, None] @ tangents)[:, 0]
@@ -75,14 +76,14 @@ class BoundarySearch:
         moves[free] = self.share * moved / shape.spreads[free]
         return moves
 
-    def offsets(self, view: View, pose: Array, surface: Surface) -> tuple[Array, Array]:
+    def offsets(self, view: View, pose: Array, surface: Surface, tones: Tones) -> tuple[Array, Array]:
         """The mean and variance, in steps, of how far out along each point's normal the boundary is."""
         lines, network = self.reader.lines(view, pose, surface.points, surface.normals, REACH), self.network
         out, hidden = (
             aligned(len(lines), 2 * REACH + 1, 2, LANES),
             network.hidden[: (2 * WINDOW + 1) * profiles.CHANNELS],
         )
-        profiles.respond(channels_of(lines, tones_of(lines)), self._biases, hidden, network.output, out)
+        profiles.respond(channels_of(lines, tones), self._biases, hidden, network.output, out)
         outside, edge = np.tanh(from_lanes(out, len(surface.points)) + network.bias).T
         places = np.arange(-REACH, REACH + 1, dtype=np.float32)
         costs = outside.cumsum(0) - outside / 2 - EDGE_WEIGHT * edge + DISTANCE_COST * places[:, None] ** 2

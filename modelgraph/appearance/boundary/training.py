@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelgraph.appearance.boundary.network import averaged, train_network
-from modelgraph.appearance.boundary.profiles import ProfileReader, channels_of, from_lanes, tones_of
+from modelgraph.appearance.boundary.profiles import ProfileReader, channels_of, from_lanes
 from modelgraph.appearance.boundary.search import REACH, BoundarySearch, context
 from modelgraph.appearance.protocol import FOLDS, Examples, Learned, Scene
 from modelgraph.appearance.view import View
@@ -17,6 +17,7 @@ from modelgraph.shape.pose import unplace
 from modelgraph.shape.surfaces import Surface, unit
 
 STEP, LEAST_STEP = 0.17, 0.7  # of the mean shape's error, and pixels
+INTERIOR_DEPTH = 0.35  # of the mean thickness
 WINDOWS = 30_000  # over all the examples
 NORMAL_JITTER = 0.2
 SIDE_WIDTH = 0.7  # steps over which inside turns to outside
@@ -30,8 +31,9 @@ class BoundaryTraining:
         """`starts` are each example's parameters after a cascade that has not seen it."""
         assert examples.cells is not None
         self.scene, self.examples, self.starts = scene, examples, starts
-        self.cells = Surface(examples.shape.mean, examples.cells).outward().cells
-        self.reader = ProfileReader(max(STEP * scene.error, LEAST_STEP * scene.pixel), cell)
+        mean = Surface(examples.shape.mean, examples.cells).outward()
+        self.cells, step = mean.cells, max(STEP * scene.error, LEAST_STEP * scene.pixel)
+        self.reader = ProfileReader(step, cell, INTERIOR_DEPTH * mean.thickness)
         self.context = context(examples.shape.mean, self.cells)
         self.rows = {view: row for row, view in enumerate(examples.views.tolist())}
         self.sides = scene.folds[examples.views] % 2
@@ -51,7 +53,7 @@ class BoundaryTraining:
         normals = unit(random.normal(true.normals[chosen], NORMAL_JITTER))
         offsets = random.normal(0, REACH / 2, (len(chosen), 1))
         lines = self.reader.lines(view, pose, true.points[chosen] + self.reader.step * offsets * normals, normals, 0)
-        tones = tones_of(self.reader.lines(view, pose, start.points, start.normals, 0))
+        tones = self.reader.tones(view, pose, start)
         windows = from_lanes(channels_of(lines, tones), len(chosen)).reshape(len(chosen), -1)
         targets = np.hstack([np.tanh(offsets / SIDE_WIDTH), np.exp(-(offsets**2) / 2)], dtype=np.float32)
         self.samples[row] = np.hstack([windows, self.context[chosen]]), targets
