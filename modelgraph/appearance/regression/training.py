@@ -25,7 +25,7 @@ from modelgraph.shape.statistics import farthest_points
 
 POSE_JITTER = {2: 0.8, 3: 1.4}  # of the starts' pose, times the mean shape's error
 PROBE_GAP = 1.2  # cells
-FEWEST_PROBES, MOST_PROBES = 6, {2: 48, 3: 32}
+FEWEST_PROBES, MOST_PROBES = 6, 48
 STARTS = {2: 1200, 3: 700}
 MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
 UNRESAMPLED_SHARE = 0.07  # share of starts that keep their own residual; the rest are resampled at each scale
@@ -135,8 +135,7 @@ class _CascadeTraining:
             signs = self.random.choice([-1.0, 1.0], (len(errors), 1))
             self.parameters[~self.unresampled] = (self.truth + signs * errors)[~self.unresampled]
         self.cell, self.grid = scale.cell, self.features.grid * (scale.spacing / scale.cell)
-        most = MOST_PROBES[self.shape.dimension]
-        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, most)
+        self.landmarks = farthest_points(self.shape.mean, PROBE_GAP * scale.spacing, FEWEST_PROBES, MOST_PROBES)
         self.centres = self.shape.instance(self.parameters)[:, self.landmarks]
         self.descriptors = np.empty((*self.centres.shape[:2], len(self.grid) * self.features.channels), np.float32)
 

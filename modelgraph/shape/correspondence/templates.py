@@ -12,7 +12,7 @@ from modelgraph.shape.correspondence.remeshing import remeshed, topology
 from modelgraph.shape.pose import MIRROR, generalised_procrustes
 from modelgraph.shape.surfaces import Surface
 
-TEMPLATE_CASES = 8  # cases of each structure that shape its template
+TEMPLATE_CASES = 16  # cases of each structure that shape its template
 
 Case = Mapping[str, Surface]
 """The structures that one case shows, by name."""
