@@ -28,6 +28,7 @@ PROBE_GAP = 1.2  # cells
 FEWEST_PROBES, MOST_PROBES = 6, 48
 STARTS = {2: 1200, 3: 700}
 MOST_STARTS = 20_000  # more teach nothing, and each holds its descriptors in memory
+SOLIDS_AT_ONCE = 4  # nodes that share a pass over the volumes. Each holds its descriptors meanwhile.
 UNRESAMPLED_SHARE = 0.07  # share of starts that keep their own residual; the rest are resampled at each scale
 RIDGE_SCALE = 0.25  # of the best penalty for one step, as later steps and the connections correct its noise
 SHAPE_PRIOR_WEIGHT = 1 / 3  # λ of a node's own shape prior between scales, in place of the graph's priors
@@ -40,9 +41,11 @@ def train(scene: Scene, nodes: Sequence[Examples]) -> list[Learned[Cascade]]:
     features = EXTRACTORS[scene.views[0].image.dimension]
     scales = scale_schedule(scene, features)
     trainings = [_CascadeTraining(scene, node, features, chosen(len(scales), node.settings.scales)) for node in nodes]
+    at_once = SOLIDS_AT_ONCE if scene.views[0].image.dimension == 3 else len(nodes)
     for index, scale in enumerate(track(scales, "Learning appearance, scale by scale", len(scales))):
         if active := sorted((one for one in trainings if index in one.to_do), key=lambda one: -one.shape.size):
-            _learn_scale(scene, active, scale)
+            for first in range(0, len(active), at_once):
+                _learn_scale(scene, active[first : first + at_once], scale)
     boundaries = _learn_boundaries(scene, trainings, scales[-1].cell)
     return [training.learned(boundaries.get(training)) for training in trainings]
 
