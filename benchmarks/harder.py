@@ -1,6 +1,7 @@
 """Errors, coverage and reviews on harder copies of a 2D test set. The graph must have one source."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import modelgraph
 from modelgraph.cli.terminal import print_table
 from modelgraph.data.loading import load_dataset
 from modelgraph.io.cases import read_case_list
+from modelgraph.uncertainty.calibration import LOST
 
 
 def covered(pixels, points, random, shade):
@@ -37,18 +39,55 @@ def padded(pixels, points, random):
     return np.pad(pixels, np.c_[before, spare - before]), points + before[::-1]
 
 
+def cut(pixels, points, random, top, bottom):
+    """These shares of the anatomy's height are off the image."""
+    low, height = points[:, 1].min(), np.ptp(points[:, 1])
+    first, last = int(low + top * height) * bool(top), int(low + (1 - bottom) * height) if bottom else None
+    return pixels[first:last], points - [0, first]
+
+
+def turned(pixels, points, random):
+    """By any angle, on a canvas that holds all of it."""
+    angle = random.uniform(0, 2 * np.pi)
+    out = ndimage.rotate(pixels, np.degrees(angle), order=1)
+    middles = (np.array([pixels.shape, out.shape])[:, ::-1] - 1) / 2
+    return out, (points - middles[0]) @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]] + middles[1]
+
+
 KINDS = {
     "clean": lambda pixels, points, _: (pixels, points),
     "black square": lambda pixels, *rest: covered(pixels, *rest, pixels.min()),
     "white square": lambda pixels, *rest: covered(pixels, *rest, pixels.max()),
+    "top 15% cut off": partial(cut, top=0.15, bottom=0),
+    "bottom 25% cut off": partial(cut, top=0, bottom=0.25),
     "moved": moved,
     "padded": padded,
-    "mirrored": lambda pixels, *_: (pixels[:, ::-1], None),
-    "upside down": lambda pixels, *_: (pixels[::-1], None),
-    "inverted": lambda pixels, *_: (pixels.max() - pixels, None),
+    "turned": turned,
+    "mirrored": lambda pixels, points, _: (pixels[:, ::-1], points * [-1, 1] + [pixels.shape[1] - 1, 0]),
+    "inverted": lambda pixels, points, _: (pixels.max() - pixels, points),
     "noise": lambda pixels, _, random: (random.permutation(pixels.ravel()).reshape(pixels.shape), None),
     "blank": lambda pixels, *_: (0 * pixels, None),
 }
+
+
+def scored(model, data, change):
+    """Each case's landmark errors, which of them the radii cover, and whether it is for review."""
+    random, errors, covers, reviews = np.random.default_rng(0), [], [], []
+    for one in data.cases.values():
+        pixels, truth = change(one.image.pixels, one.image.to_user(one.points), random)
+        result = model.fit(pixels, spacing=one.image.spacing if one.image.spacing_from else None)
+        (found,) = result.sources.values()
+        errors.append(np.linalg.norm(found.landmarks - (np.nan if truth is None else truth), axis=1))
+        covers.append(errors[-1] <= found.radius95)
+        reviews.append(result.status == "review")
+    return np.array(errors), np.array(covers), np.array(reviews)
+
+
+def row(title, errors, covers, reviews, usual):
+    if np.isnan(errors).all():
+        return [title, "-", "-", f"{reviews.mean():.0%}", "-"]
+    missed = ((np.nanmean(errors, 1) > LOST * usual) & ~reviews).sum()
+    return [title, f"{np.nanmean(errors):.2f}", f"{covers.mean():.1%}", f"{reviews.mean():.0%}", str(missed)]
 
 
 def main():
@@ -57,23 +96,20 @@ def main():
     parser.add_argument("--root")
     parser.add_argument("--train", type=Path, required=True)
     parser.add_argument("--test", type=Path, required=True)
+    parser.add_argument("--few", type=int, nargs="+", help="clean images only, from three training sets of each size")
     given = parser.parse_args()
-    graph = modelgraph.load_graph(given.graph, root=given.root)
-    model = modelgraph.train(graph, read_case_list(given.train))
-    ((source, data),) = load_dataset(graph, read_case_list(given.test)).sources.items()
+    graph, names = modelgraph.load_graph(given.graph, root=given.root), read_case_list(given.train)
+    (data,) = load_dataset(graph, read_case_list(given.test)).sources.values()
     rows = []
-    for kind, change in KINDS.items():
-        random, errors, covers, reviews = np.random.default_rng(0), [], [], []
-        for one in data.cases.values():
-            pixels, truth = change(one.image.pixels, one.image.to_user(one.points), random)
-            result = model.fit(pixels, spacing=one.image.spacing if one.image.spacing_from else None)
-            reviews.append(result.status == "review")
-            if truth is not None:
-                errors.append(np.linalg.norm(result.landmarks - truth, axis=1))
-                covers.append(errors[-1] <= result.sources[source].radius95)
-        scored = [f"{np.nanmean(errors):.2f}", f"{np.mean(covers):.1%}"] if errors else ["-", "-"]
-        rows.append([kind, *scored, f"{np.mean(reviews):.0%}"])
-    print_table(["images", "error, px", "in radius95", "review"], rows)
+    for count in given.few or ():
+        models = (modelgraph.train(graph, names[first : first + count]) for first in range(0, 3 * count, count))
+        found = list(map(np.concatenate, zip(*(scored(model, data, KINDS["clean"]) for model in models), strict=True)))
+        rows.append(row(f"from {count} cases", *found, np.nanmean(found[0])))
+    if not given.few:
+        model = modelgraph.train(graph, names)
+        found = {kind: scored(model, data, change) for kind, change in KINDS.items()}
+        rows = [row(kind, *own, np.nanmean(found["clean"][0])) for kind, own in found.items()]
+    print_table(["images", "error, px", "in radius95", "review", "lost and ok"], rows)
 
 
 if __name__ == "__main__":

@@ -106,17 +106,13 @@ class ShapeModel:
         return replace(self, mean=self.mean * flip, basis=self.basis * np.tile(flip, len(self.mean)))
 
 
-def train_shape(
-    shapes: Array, folds: Array, modes: float | str = "all", residual: bool = True, align: str = "similarity"
-) -> ShapeModel:
-    """Learn from (cases, n, d) landmarks. `folds` size the residual by how far held-out shapes are from the modes."""
-    return train_shapes_without([None], shapes, folds, modes, residual, align)[0]
-
-
 def train_shapes_without(
     left_out: Sequence[int | None], shapes: Array, folds: Array, modes: float | str, residual: bool, align: str
 ) -> list[ShapeModel]:
-    """One without each of these folds, unless that leaves no case. A pose means the same for all."""
+    """From (cases, n, d) landmarks, one without each of these folds, unless that leaves no case.
+
+    A pose means the same for all. `folds` also size the residual, by how far held-out shapes are from the modes.
+    """
     align = align if _has_pose(shapes) else "translation"
     mean, poses = generalised_procrustes(shapes, align)
     aligned, fields = unplace(poses, shapes), _residual_fields(mean, len(shapes)) if residual else None

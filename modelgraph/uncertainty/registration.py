@@ -19,7 +19,7 @@ from modelgraph.solve.parts import Parts
 from modelgraph.solve.registration import cost, deformation, user_points
 from modelgraph.uncertainty.conformal import conformal_bound, effective_sample_size, radius95
 from modelgraph.uncertainty.evidence import PINNED, PREDICTED, SEEN, WEAK
-from modelgraph.uncertainty.posterior import least_of_copies, parameter_covariance
+from modelgraph.uncertainty.posterior import FREE_PRECISION, least_of_copies, parameter_covariance
 from modelgraph.uncertainty.review import CERTAIN, MOST_HIDDEN, Doubt, listed
 
 UNCALIBRATED_FACTOR = 2.0
@@ -106,10 +106,13 @@ def _spread(parts: Parts, fit: Fit, names: list[str]) -> list[Array]:
     covariance = np.diag(
         np.concatenate([parts.nodes[name].deviations ** 2 * parts.nodes[name].shape.free for name in names])
     )
+    # A frame that nothing places stays at the origin, so its radii are those of the shape there.
+    placed = parts.frame(names[0]) in {parts.sources[name].frame for name in fit.case.observations}
+    free = DAMPING if placed else FREE_PRECISION
     for energy in {fit.energies[name] for name in names if name in fit.energies}:
         own = [index for index, name in enumerate(names) if fit.energies.get(name) is energy]
         rows = np.concatenate([spans[index] for index in own])
-        covariance[np.ix_(rows, rows)] = parameter_covariance(energy, [names[index] for index in own], DAMPING)
+        covariance[np.ix_(rows, rows)] = parameter_covariance(energy, [names[index] for index in own], free)
     variances, axes = np.linalg.eigh(covariance)
     root, found = axes * np.sqrt(variances.clip(0)), []
     for name, span in zip(names, spans, strict=True):

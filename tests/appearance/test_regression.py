@@ -9,9 +9,9 @@ from modelgraph.appearance.regression.probes import ProbeRegressions
 from modelgraph.connections.contacts import GAP_VARIANCE_FACTOR, tightened
 from modelgraph.connections.protocol import Member
 from modelgraph.kernels import regression
-from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import translation
 from tests.support import toys
+from tests.support.shapes import train_shape
 
 FOLDS = np.arange(500) // 100
 PLACES = np.array([[0.0, 0], [10, 0], [30, 0]])

@@ -12,12 +12,12 @@ from modelgraph.appearance.protocol import Examples, Scene
 from modelgraph.appearance.view import View
 from modelgraph.errors import InputError
 from modelgraph.io.image import Image, transformed
-from modelgraph.shape.model import train_shape
 from modelgraph.shape.pose import place
 from modelgraph.solve.fit import Case
 from modelgraph.solve.hypotheses import best_fit
 from modelgraph.spec.plugins import Texture
 from tests.support import toys
+from tests.support.shapes import train_shape
 
 
 def learn(dimension=2, points=7, cases=10, **settings):

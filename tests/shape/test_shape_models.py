@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from modelgraph.shape import pose as poses
-from modelgraph.shape.model import train_shape
+from tests.support.shapes import train_shape
 
 seeds, dimensions = st.integers(0, 10**6), st.sampled_from([2, 3])
 
