@@ -78,8 +78,13 @@ def test_the_tutorial_runs_as_written(cli, tmp_path, monkeypatch):
     truth = phantom_labels("new", 0)
     assert float(cases[0]["wrist_width"]) == pytest.approx(0.54 * np.linalg.norm(truth[0] - truth[3]), abs=2)
     assert np.linalg.norm(names["result"].landmarks - truth, axis=1).mean() < 8
-    moves = np.linalg.norm(names["corrected"].landmarks - names["result"].landmarks, axis=1)
-    assert moves[[4, 5, 7]].mean() > 0.3  # the rest of the thumb
+    # The rest of the thumb is plain to see, so it hardly yields. Unseen, it follows.
+    assert (names["corrected"].landmarks - names["result"].landmarks)[[5, 7], 0].min() > -0.3
+    free, pinned = (
+        names["model"].fit("new/images/synthetic_000.png", exclude=["thumb"], pins=pins).landmarks
+        for pins in ({}, {6: truth[6] + (10, 0)})
+    )
+    assert (pinned - free)[[5, 7], 0].mean() > (pinned - free)[6, 0] / 2 > 1
 
 
 def test_the_bones_tutorial_runs_as_written(cli, tmp_path, monkeypatch):

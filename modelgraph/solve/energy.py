@@ -77,6 +77,13 @@ class Energy:
         self._gaussian(self._priors._replace(weights=self.unit * constraints), packed([]), x, out := np.empty(len(x)))
         return out
 
+    def unread_variables(self) -> Array:
+        """Those that change none of the opaque terms, if there are such terms."""
+        if not self._opaque:
+            return np.zeros(0, int)
+        read = self.objective.curvature.jacobians.of(np.concatenate([slots for *_, slots in self._opaque])).columns
+        return np.setdiff1d(np.arange(len(self.start)), read)
+
     def solver(self, here: bool = False) -> Solver:
         """The Gauss-Newton matrix's inverse at the mean, or `here`, where the energy was last taken."""
         if not here and self.nominal:

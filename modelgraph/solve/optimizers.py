@@ -79,7 +79,22 @@ def _scipy(energy: "Energy", start: Array, method: str, options: dict[str, objec
     start = _tied(energy, start)
     axes = _axes(energy, here=start is not energy.start)
     found = minimize(lambda u: energy(start + u.dot(axes)), 0 * start, method=method, options=options)
-    return _tied(energy, start + found.x @ axes)
+    return _tied(energy, _rest_solved(energy, start + found.x @ axes))
+
+
+def _rest_solved(energy: "Energy", x: Array) -> Array:
+    """With Newton's steps on the variables that no opaque term reads, which a search among the others leaves behind."""
+    if not len(rest := energy.unread_variables()):
+        return x
+    gradient = np.empty(len(x))
+    for _ in range(3):
+        value, trial = energy(x, gradient), x.copy()
+        matrix = np.linalg.inv(energy.solver(here=True)(np.eye(len(x))))
+        trial[rest] -= np.linalg.solve(matrix[np.ix_(rest, rest)], gradient[rest])
+        if energy(trial) >= value:
+            break
+        x = trial
+    return x
 
 
 def simplex(energy: "Energy", iterations: int | None, tolerance: float | None) -> Array:
