@@ -32,8 +32,10 @@ def from_version_2(build: Callable[..., Any], tag: str, fields: dict[str, Any]) 
         tag = "mirrored_quadratic" if hasattr(fields["twin"], "look") else "mirrored_opaque"
     if tag in ("probes", "search"):
         flat = fields["grid" if tag == "probes" else "cells"].shape[1] == 2
-        name, blur = ("gradient_histograms", (1 / 12 + 0.6**2) ** 0.5) if flat else ("voxel_histograms", 0.2)
-        fields["features"] = build(name, blur=blur)
+        if flat:
+            fields["features"] = build("gradient_histograms", blur=(1 / 12 + 0.6**2) ** 0.5)
+        else:
+            fields["features"] = build("voxel_histograms", blur=0.2, local=False)
         if tag == "search":
             fields["headings"] = np.zeros((1, 3))
             fields["turns"] = np.outer(np.radians([0, -13, 13, -26, 26] if flat else [0]), [0, 0, 1])

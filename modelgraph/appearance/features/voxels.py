@@ -37,6 +37,8 @@ class Level(NamedTuple):
 @dataclass(frozen=True)
 class VoxelHistograms:
     blur: float = BLUR
+    local: bool = True
+    """Whether each descriptor standardises its own intensities, so that a lesion elsewhere does not sway it."""
 
     grid = GRID
     channels = voxels.CHANNELS
@@ -44,7 +46,9 @@ class VoxelHistograms:
     scales_per_level = 1
 
     def describe(self, view: View, cell: float, centres: Array, poses: Array, grid: Array) -> Array:
-        level = blurred(view, cell, self.blur)._replace(tones=view.remember("tones", lambda: tones(view)))
+        level = blurred(view, cell, self.blur)
+        if not self.local:
+            level = level._replace(tones=view.remember("tones", lambda: tones(view)))
         return self.sample(level, centres, poses, grid * cell)
 
     def search_level(self, view: View, cell: float) -> Level:
