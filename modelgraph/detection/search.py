@@ -167,10 +167,11 @@ class Search:
         for part in np.split(headings, len(headings) if image.dimension == 3 else 1):  # to bound the memory
             own = self.lattice(image, pyramid.zooms[sizes], part)
             turned = self.respond(pyramid, own)[:, : len(self.turns)]
-            scores = np.append(scores, turned.max(1))
-            best = np.argsort(-scores)[: SHORTLIST[1]]
-            own = compose(own, as_poses(self.turns)[turned.argmax(1)])
-            poses, scores = np.vstack([poses, own])[best], scores[best]
+            kept = np.argsort(-turned.max(1))[: SHORTLIST[1]]
+            poses = np.vstack([poses, compose(own[kept], as_poses(self.turns)[turned[kept].argmax(1)])])
+            scores = np.append(scores, turned[kept].max(1))
+            best = np.argsort(-scores, kind="stable")[: SHORTLIST[1]]
+            poses, scores = poses[best], scores[best]
             if (tried := tried + len(own)) > MOST_WINDOWS:
                 break
         if image.dimension == 3:  # with six ways to be off, even the nearest pose of the lattice may score poorly
