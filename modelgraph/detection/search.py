@@ -143,7 +143,10 @@ class Search:
         found = [self.refined(pyramid, mean[None], mean)]
         for sizes, enough in zip((usual, ~usual), EARLY_EXIT_SCORES, strict=True):
             if found[0].rank_score <= enough or (self.repetitive and sizes is usual):
-                found += self._from_lattice(image, pyramid, sizes, self.headings, PLACES)
+                # An unusual size must score better to count, as a small patch of anything can be fitted fairly well.
+                least = -np.inf if sizes is usual else found[0].rank_score
+                others = self._from_lattice(image, pyramid, sizes, self.headings, PLACES)
+                found += [one for one in others if one.rank_score > least]
                 found.sort(key=lambda one: -one.rank_score)
         poses = np.array([one.placement for one in found])
         return [one for i, one in enumerate(found) if (pose_distances(poses[i], poses[:i], self.box) > self.cell).all()]
