@@ -7,6 +7,7 @@ from modelgraph.appearance.view import Memo
 from modelgraph.arrays import Array
 from modelgraph.io.image import Image
 
+POSE_PRIOR = 0.2  # added to the score of a pose where the training images have the anatomy
 RIVAL_SCORE = 0.6  # of the best hypothesis's score, the least with which another is fitted
 
 

@@ -13,7 +13,7 @@ from modelgraph.appearance.features import FeatureExtractor
 from modelgraph.appearance.view import Memo, View
 from modelgraph.arrays import Array
 from modelgraph.detection.mean_start import MeanStart, log_extent
-from modelgraph.detection.protocol import Detection, oriented
+from modelgraph.detection.protocol import POSE_PRIOR, Detection, oriented
 from modelgraph.io.archive import stored
 from modelgraph.io.image import Image
 from modelgraph.kernels.pose import POSE
@@ -29,7 +29,6 @@ PLACES = 3  # hypotheses from the lattice
 MOST_WINDOWS = 3_000_000  # on a lattice. Beyond them, the furthest rotations are not tried.
 SHORTLIST = 0.03, 4000  # the share of a volume's lattice that is corrected before it is ranked, and the most
 DIVERGENCE = 0.05  # of the score: what corrections may lose
-POSE_PRIOR = 0.2  # added to the score of a pose where the training images have the anatomy
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,12 +191,18 @@ class Search:
             poses = compose(poses, response[:, len(self.turns) : -1])
         return best[np.argsort(-scores)]
 
+    def _pose_priors(self, mean: Array, poses: Array) -> Array:
+        """By place and size. A rotation that is tried at all is as likely as another."""
+        unturned = poses.copy()
+        unturned[:, ROTATION] = mean[ROTATION]
+        return POSE_PRIOR * np.exp(-((pose_distances(mean, unturned, self.box) / (1.5 * self.reach)) ** 4))
+
     def refined(self, pyramid: Pyramid, poses: Array, mean: Array) -> Detection:
         """The pose that the corrections end at, unless they led away from a clearly better one."""
         leaders = []
         for keep in CANDIDATES:
             response = self.respond(pyramid, poses)
-            priors = POSE_PRIOR * np.exp(-((pose_distances(mean, poses, self.box) / (1.5 * self.reach)) ** 4))
+            priors = self._pose_priors(mean, poses)
             order = np.argsort(-response[:, 0] - priors)[:keep]
             score, handedness = response[order[0], [0, -1]].tolist()
             leaders.append(Detection(poses[order[0]], score, handedness, float(priors[order[0]])))

@@ -7,7 +7,7 @@ orientations if the fit matches poorly.
 from collections.abc import Callable, Sequence
 
 from modelgraph.appearance.view import Memo
-from modelgraph.detection.protocol import RIVAL_SCORE, Detection
+from modelgraph.detection.protocol import POSE_PRIOR, RIVAL_SCORE, Detection
 from modelgraph.shape.pose import compose, inverse
 from modelgraph.solve.fit import Case, Fit
 from modelgraph.solve.fitter import Fitter, Schedule
@@ -20,7 +20,7 @@ DETECTION_WEIGHT = 2.0  # of the detector's score
 HANDEDNESS_WEIGHT = 0.5
 SOUND_QUALITY = -0.5  # below which a fit's stability is worth testing
 POOR_QUALITY, POOR_SCORE, MIRRORED_HANDEDNESS = -1.2, 0.7, -0.3  # below which other orientations are tried
-REORIENTED_PENALTY = 0.6  # the prior for an image as in training
+REORIENTED_PENALTY, DISPLACED_PENALTY = 0.6, 1.2  # the priors for anatomy that lies as in training, and about there
 MOST_RIVALS = 3
 
 
@@ -87,4 +87,6 @@ def quality(fitter: Fitter, fit: Fit, source: str, of_node: Callable[[Fit, str],
 
 def log_odds(fitter: Fitter, fit: Fit, source: str) -> float:
     """Of a fit against its rivals, in the units of its quality."""
-    return quality(fitter, fit, source) - REORIENTED_PENALTY * fit.detections[source].reoriented
+    found = fit.detections[source]
+    penalty = REORIENTED_PENALTY * found.reoriented + DISPLACED_PENALTY * (1 - found.pose_prior / POSE_PRIOR)
+    return quality(fitter, fit, source) - penalty
