@@ -88,7 +88,7 @@ class Search:
                 headings = self.headings if solid else every
             elif solid:  # there are so many rotations that they are tried at the middle size alone
                 sizes, places = np.arange(len(sizes)) == np.flatnonzero(sizes)[sizes.sum() // 2], PLACES
-            for one in self._from_lattice(own, pyramid, sizes, headings, places):
+            for one in self._from_lattice(own, pyramid, sizes, headings, places, any_rotation=True):
                 turned = nearest_headings(every, one.placement[None, ROTATION]) not in known
                 found.append(one._replace(turned=turned, mirrored=mirrored, inverted=inverted))
         return sorted((one for one in found if one.reoriented), key=lambda one: -one.rank_score)
@@ -151,7 +151,7 @@ class Search:
         return [one for i, one in enumerate(found) if (pose_distances(poses[i], poses[:i], self.box) > self.cell).all()]
 
     def _from_lattice(
-        self, image: Image, pyramid: Pyramid, sizes: Array, headings: Array, count: int
+        self, image: Image, pyramid: Pyramid, sizes: Array, headings: Array, count: int, any_rotation: bool = False
     ) -> Iterator[Detection]:
         """The best places, by non-maximum suppression."""
         if not (sizes.any() and len(headings)):
@@ -159,7 +159,7 @@ class Search:
         poses, mean = self._shortlist(image, pyramid, sizes, headings), self.mean_start.placement(image)
         for place_number in range(count):
             if len(poses):
-                yield (found := self.refined(pyramid, poses[: CANDIDATES[0]], mean))
+                yield (found := self.refined(pyramid, poses[: CANDIDATES[0]], mean, any_rotation))
                 # The next may be a neighbour in a chain of like structures, and the one after it must lie well apart.
                 poses = poses[pose_distances(found.placement, poses, self.box) > self.cell * 3**place_number]
 
@@ -191,18 +191,14 @@ class Search:
             poses = compose(poses, response[:, len(self.turns) : -1])
         return best[np.argsort(-scores)]
 
-    def _pose_priors(self, mean: Array, poses: Array) -> Array:
-        """By place and size. A rotation that is tried at all is as likely as another."""
-        unturned = poses.copy()
-        unturned[:, ROTATION] = mean[ROTATION]
-        return POSE_PRIOR * np.exp(-((pose_distances(mean, unturned, self.box) / (1.5 * self.reach)) ** 4))
-
-    def refined(self, pyramid: Pyramid, poses: Array, mean: Array) -> Detection:
+    def refined(self, pyramid: Pyramid, poses: Array, mean: Array, any_rotation: bool = False) -> Detection:
         """The pose that the corrections end at, unless they led away from a clearly better one."""
         leaders = []
         for keep in CANDIDATES:
             response = self.respond(pyramid, poses)
-            priors = self._pose_priors(mean, poses)
+            judged = poses.copy()
+            judged[:, ROTATION] = mean[ROTATION] if any_rotation else poses[:, ROTATION]
+            priors = POSE_PRIOR * np.exp(-((pose_distances(mean, judged, self.box) / (1.5 * self.reach)) ** 4))
             order = np.argsort(-response[:, 0] - priors)[:keep]
             score, handedness = response[order[0], [0, -1]].tolist()
             leaders.append(Detection(poses[order[0]], score, handedness, float(priors[order[0]])))

@@ -21,6 +21,7 @@ HANDEDNESS_WEIGHT = 0.5
 SOUND_QUALITY = -0.5  # below which a fit's stability is worth testing
 POOR_QUALITY, POOR_SCORE, MIRRORED_HANDEDNESS = -1.2, 0.7, -0.3  # below which other orientations are tried
 REORIENTED_PENALTY, DISPLACED_PENALTY = 0.6, 1.2  # the priors for anatomy that lies as in training, and about there
+QUALITY_NOISE = 0.4  # as a share of how far below 0 it is
 MOST_RIVALS = 3
 
 
@@ -45,11 +46,18 @@ def best_fit(fitter: Fitter, case: Case, schedule: Schedule | None = None, any_w
         if any_way and all(_may_lie_otherwise(fitter, one, name) for one in fits):
             turned = detect(parts, case, name, memos[name], any_way=True)
             fits += [fitted(_led_by(fitter, best, name, one)) for one in _rivals(turned, ranked[name][0])]
-        best, *others = sorted(fits, key=lambda one: -log_odds(fitter, one, name))
-        best.rivals = fits[0].rivals | {name: others}
+        ordered = sorted(fits, key=lambda one: -log_odds(fitter, one, name))
+        best = ordered[0] if _is_clearly_better(fitter, ordered[0], fits[0], name) else fits[0]
+        best.rivals = fits[0].rivals | {name: [one for one in ordered if one is not best]}
     best = best if best is first else mended(best)
     sound = all(quality(fitter, best, name, Fit.visible_match) >= SOUND_QUALITY for name in ranked)
     return registered(fitter, best if sound or not restarts else stabilised(fitter, best, schedule))
+
+
+def _is_clearly_better(fitter: Fitter, fit: Fit, first: Fit, source: str) -> bool:
+    """Where nothing matches well, the probes favour one fit by chance, and the detector's choice is the safer."""
+    gain = log_odds(fitter, fit, source) - log_odds(fitter, first, source)
+    return gain > QUALITY_NOISE * -quality(fitter, fit, source)
 
 
 def _may_lie_otherwise(fitter: Fitter, fit: Fit, source: str) -> bool:
