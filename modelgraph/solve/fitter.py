@@ -65,6 +65,12 @@ class Fitter:
             if changes or (once and step.last):
                 yield one
 
+    def release(self) -> None:
+        """Training has a fitter for each fold, whose matrices together would be most of its memory."""
+        if self.objectives.cache_info().currsize:
+            for objective in {one for step in self.schedule for one in self.active(step)}:
+                objective.release()
+
     def roles(self, step: ScaleStep) -> list[str]:
         """Those whose λ changes the step's outcome."""
         return sorted({role for objective in self.active(step) for role in objective.problem.roles})

@@ -117,6 +117,12 @@ class Objective:
         values = self.start(self.parts.rest, dict.fromkeys(self.frames, np.zeros(POSE)))
         return self.curvature_at(self.recording.run(np.arange(len(values)), values))
 
+    def release(self) -> None:
+        """Drop the large matrices, which are made again if they are needed."""
+        self.solver.cache_clear()
+        self.nominal_evidence.cache_clear()
+        vars(self).pop("curvature", None)
+
     def _solver(self, scale: int, weights: tuple[float, ...]) -> Solver:
         return self.curvature.factor(weights, self.nominal_evidence(scale)[0])
 

@@ -77,8 +77,15 @@ def cross_validate(
     count = 0 if cases[0].case.files else min(DEGRADED_CASES, 2 * len(cases))
     jobs: list[tuple[HeldOutCase, int | None]] = [(one, None) for one in cases]
     jobs += [(cases[index * len(cases) // count], index) for index in range(count)]
+    fitters = {one.fitter for one in cases}
+
+    def fitted(job: tuple[HeldOutCase, int | None]) -> dict[str, Outcome]:
+        for other in fitters - {job[0].fitter}:  # the jobs come fold by fold
+            other.release()
+        return _outcomes(*job, schedules[job[0].fold], seed)
+
     outcomes: dict[str, list[Outcome]] = {}
-    for own in fit_map(lambda job: _outcomes(*job, schedules[job[0].fold], seed), jobs, "Calibrating"):
+    for own in fit_map(fitted, sorted(jobs, key=lambda job: job[0].fold), "Calibrating"):
         for name, outcome in own.items():
             outcomes.setdefault(name, []).append(outcome)
     return outcomes

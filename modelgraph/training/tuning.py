@@ -54,6 +54,8 @@ def _tuned(cases: Sequence[HeldOutCase]) -> Schedule:
             looked = thread_map(partial(_looked, fits, dict(list(schedule.items())[done:]), step), cases)
             exponents, fits = _descend(dict(zip(cases, looked, strict=True)), step, exponents)
             done = index + 1
+            for own in {one.fitter for one in cases}:
+                own.release()
         schedule[step] = _weights(fitter, step, exponents)
     return schedule
 
