@@ -34,6 +34,7 @@ SCORE_WIDTH = 0.6  # cells of landmark error: the standard deviation of the Gaus
 DEGRADATIONS = {2: (occluded, occluded, cut), 3: (in_zeros, occluded, in_tissue, occluded, faded, cut, in_tissue)}
 REDUCING_BLUR = 0.08  # cells
 MAX_CASES = 90
+UPRIGHT = math.radians(42)  # within which the turns and the corrections reach a rotation, with no other heading
 HANDEDNESS_CASES = 48
 RIVAL_CASES = 8
 MINED_WINDOWS = 3000  # the most in one image, among which hard negatives are sought
@@ -58,7 +59,8 @@ def train_search(images: Sequence[Image], poses: Array, mean: Array, folds: Arra
         float(np.quantile(pose_distances(np.array([mean_start.placement(one) for one in images]), poses, box), 0.95)),
         cell / 2,
     )
-    headings = all_headings(dimension)[nearest_headings(all_headings(dimension), poses[:, ROTATION])]
+    beyond = np.linalg.norm(poses[:, ROTATION], axis=1, keepdims=True) > UPRIGHT
+    headings = all_headings(dimension)[nearest_headings(all_headings(dimension), poses[:, ROTATION] * beyond)]
     search = Search(
         mean_start,
         features,

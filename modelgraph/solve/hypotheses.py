@@ -17,7 +17,7 @@ from modelgraph.solve.start import detect, start_fit
 
 # A fit's quality is in standard deviations of the probes' match, and near 0 for one that looks as in training.
 DETECTION_WEIGHT = 2.0  # of the detector's score
-HANDEDNESS_WEIGHT = 0.5
+HANDEDNESS_WEIGHT = 1.25
 SOUND_QUALITY = -0.5  # below which a fit's stability is worth testing
 POOR_QUALITY, POOR_SCORE, MIRRORED_HANDEDNESS = -1.2, 0.7, -0.3  # below which other orientations are tried
 REORIENTED_PENALTY, DISPLACED_PENALTY = 0.6, 1.2  # the priors for anatomy that lies as in training, and about there

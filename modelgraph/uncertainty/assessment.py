@@ -15,7 +15,7 @@ from modelgraph.uncertainty.posterior import added_covariances, least_of_copies
 
 PREDICTORS = ("mismatch", "visible mismatch", "undetected", "drift", "instability", "off the image", "rival")
 """Of a structure's log error. Each is worse when higher, and the second, third and last are the whole source's."""
-CUT_REACH = 5  # times the mean shape's error: how far from a cut its effect fades, as landmarks slide along outlines
+CUT_REACH = 8  # times the mean shape's error: how far from a cut its effect fades, as landmarks slide along outlines
 NEGLIGIBLE = 0.05  # of the mean shape's error: a drift or instability that says nothing
 
 

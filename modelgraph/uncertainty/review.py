@@ -16,7 +16,7 @@ from modelgraph.uncertainty.calibration import LOST, Calibration, Prediction, st
 from modelgraph.uncertainty.evidence import PREDICTED, WEAK
 
 FEWEST_SUBJECTS = 5  # whose held-out fits can vouch for a new one
-MOST_HIDDEN = 0.5  # share of a structure's landmarks
+MOST_HIDDEN, MOST_CUT_OFF = 0.5, 0.2  # shares of a structure's landmarks
 UNDETECTED_SCORE, SOUND_SCORE = 0.55, 0.85  # of the detector, which is trained to give the anatomy 1
 SIZE_LIMIT = 4.5  # standard deviations of the log size
 LEAST_SIZE_LIMIT = math.log(1.35)
@@ -58,7 +58,10 @@ def doubts(
     hidden = np.array([(grades[own] == WEAK).mean() for own in nodes]) / MOST_HIDDEN
     if hidden.max() > 1:
         yield Doubt(hidden.max(), f"{listed(names, hidden)} mostly hidden or off the image: pin or exclude")
-    errors = prediction.structures / calibration.review_limit * looked * (hidden <= 1)
+    beyond = np.broadcast_to(assessment.cut_off >= parts.sources[name].error, len(grades))
+    cut = np.array([beyond[own].mean() for own in nodes]) / MOST_CUT_OFF * looked * (hidden <= 1)
+    yield Doubt(cut.max(), f"{listed(names, cut)} cut off by the image's edge: pin or exclude")
+    errors = prediction.structures / calibration.review_limit * looked * (hidden <= 1) * (cut <= 1)
     yield Doubt(errors.max(), f"{listed(names, errors)} probably misplaced: check the fit, and pin what is wrong")
     if calibration.subjects < FEWEST_SUBJECTS:
         yield Doubt(1 + errors.max(), "the model has too few cases to know its own error: check every landmark")
