@@ -43,6 +43,8 @@ def _plain(error: Any, fields: Sequence[str]) -> str:
             return f'"{error["loc"][-1]}" is required.'
         case "literal_error":
             choices = [choice.strip("'") for choice in re.split(", | or ", error["ctx"]["expected"])]
+            if str(given) in choices:
+                return f"write {given} with no quotes."
             return f'"{given}" is not allowed here.{suggest(str(given), choices)}'
         case "string_type" if isinstance(given, dict | list):
             return f"expected text. {QUOTE_IT}"
