@@ -1,7 +1,6 @@
 """From a finished fit to a `Result` in the user's coordinates."""
 
 import math
-from itertools import permutations, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,14 +13,14 @@ from modelgraph.model.inputs import as_image
 from modelgraph.model.measured import intervals
 from modelgraph.model.result import Orientation, Points, Result, StageResult
 from modelgraph.model.state import TrainedState
-from modelgraph.shape.pose import ROTATION, SCALE, matrix, procrustes, radius
+from modelgraph.shape.pose import ROTATION, SCALE, axis_turns, matrix, procrustes, radius
 from modelgraph.solve.fit import Fit, Observation, user_matrix
 from modelgraph.solve.fitter import Fitter
 from modelgraph.solve.parts import SourceModel
 from modelgraph.solve.registration import detailed
 from modelgraph.uncertainty.assessment import Assessment, assess
 from modelgraph.uncertainty.calibration import Calibration, structures, uncalibrated
-from modelgraph.uncertainty.conformal import FEWEST_SUBJECTS, radius95
+from modelgraph.uncertainty.conformal import FEWEST_SCORES, radius95
 from modelgraph.uncertainty.evidence import EVIDENCE, PINNED, SEEN, WEAK, cut_distances
 from modelgraph.uncertainty.intervals import Sampled
 from modelgraph.uncertainty.registration import (
@@ -72,7 +71,7 @@ def build_result(fitter: Fitter, fit: Fit, trained: TrainedState, measures: Meas
     nodes = {name: sources[node.anatomy.source][node.anatomy.indices] for name, node in parts.nodes.items()}
     prefixed = ((f"{name}: " * (len(sources) > 1), doubt) for name, one in judged.items() for doubt in one.doubts)
     found = sorted((doubt._replace(reason=prefix + doubt.reason) for prefix, doubt in prefixed), reverse=True)
-    subjects = min((getattr(trained.calibrations.get(name), "subjects", 0) for name in images), default=FEWEST_SUBJECTS)
+    subjects = min((getattr(trained.calibrations.get(name), "subjects", 0) for name in images), default=FEWEST_SCORES)
     doubt, message = float(found[0].size), _message(found, bool(fit.pins), subjects)
     measured = intervals(measures, {name: one.sampled for name, one in judged.items() if one.sampled})
     orientations = {name: one.orientation for name, one in judged.items() if one.orientation}
@@ -136,7 +135,7 @@ def _message(found: list[Doubt], pinned: bool, subjects: int) -> str:
     reasons = [doubt.reason for doubt in found if doubt.size > 1]
     if reasons and pinned:
         reasons.append("check that the pins agree with the image")
-    if not reasons and subjects < FEWEST_SUBJECTS:
+    if not reasons and subjects < FEWEST_SCORES:
         reasons.append(f"radii and intervals are wide, as {subjects} subjects are too few to show a 95% bound")
     return "; ".join(reasons)
 
@@ -162,9 +161,5 @@ def _degrees(pose: Array, dimension: int) -> float:
 
 def _nearest_axes(pose: Array, dimension: int) -> Array:
     """The rotation by quarter turns that is nearest to the pose's. Rows of points times it are turned back."""
-    turns = (
-        np.eye(dimension)[list(order)] * signs
-        for order, signs in product(permutations(range(dimension)), product([1, -1], repeat=dimension))
-    )
     rotation = matrix(pose, dimension)[:-1, :-1]
-    return max((turn for turn in turns if np.linalg.det(turn) > 0), key=lambda turn: np.vdot(turn, rotation))
+    return max(axis_turns(dimension), key=lambda turn: np.vdot(turn, rotation))

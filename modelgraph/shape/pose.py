@@ -1,6 +1,7 @@
 """Similarity poses as 7 numbers (translation, rotation vector, log scale), and Procrustes alignment."""
 
 import math
+from itertools import permutations, product
 
 import numpy as np
 
@@ -32,6 +33,12 @@ def matrix(pose: Array, dimension: int) -> Array:
     )
     out[:3, :3] += 2 * size * (math.sin(angle / 2) / angle) ** 2 * np.outer([x, y, z], [x, y, z])
     return out
+
+
+def axis_turns(dimension: int, hand: int = 1) -> list[Array]:
+    """The matrices that take axes to axes: rotations, or with a `hand` of −1 reflections."""
+    ways = product(permutations(range(dimension)), product([1, -1], repeat=dimension))
+    return [turn for order, signs in ways if hand * np.linalg.det(turn := np.eye(dimension)[list(order)] * signs) > 0]
 
 
 def place(pose: Array, points: Array, back: bool = False) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from modelgraph.arrays import Array
 
 COVERAGE = 0.95
-FEWEST_SUBJECTS = math.ceil(COVERAGE / (1 - COVERAGE) - 1e-9)
+FEWEST_SCORES = math.ceil(COVERAGE / (1 - COVERAGE) - 1e-9)
 """Whose greatest score bounds a new one that often."""
 
 
@@ -19,7 +19,7 @@ def conformal_bound(scores: Array, size: float) -> float:
     """
     if not len(scores := np.sort(scores[~np.isnan(scores)])):
         return math.nan
-    if size < FEWEST_SUBJECTS:
+    if size < FEWEST_SCORES:
         return float(scores[-1]) / math.sqrt((1 - COVERAGE) * (size + 1))
     return float(scores[math.ceil(COVERAGE * (1 + 1 / size) * len(scores) - 1e-9) - 1])
 

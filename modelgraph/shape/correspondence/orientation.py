@@ -1,7 +1,6 @@
 """Finding how boundaries are turned, by iterated closest points from each way that their principal axes may match."""
 
 from collections.abc import Sequence
-from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from modelgraph.arrays import Array, spaced
 from modelgraph.parallel.threads import thread_map
 from modelgraph.shape.correspondence.registration import Target
 from modelgraph.shape.correspondence.templates import TEMPLATE_CASES, Case, principal_axes, typical
-from modelgraph.shape.pose import radius
+from modelgraph.shape.pose import axis_turns, radius
 from modelgraph.shape.surfaces import Surface
 
 ICP_POINTS = 300  # with which a pose is tried
@@ -53,7 +52,7 @@ class Alignment:
     def best(self, hand: int = 1) -> Match:
         """Of the rotations or, if `hand` is −1, of the reflections."""
         ours, theirs = (principal_axes(_united(own))[1] for own in (self.surfaces, [t.surface for t in self.targets]))
-        first = [self._tried(theirs @ turn @ ours.T, FIRST_ROUNDS) for turn in _axis_turns(self.dimension, hand)]
+        first = [self._tried(theirs @ turn @ ours.T, FIRST_ROUNDS) for turn in axis_turns(self.dimension, hand)]
         last = [self._tried(one.turn, ROUNDS) for one in sorted(first, key=lambda one: one.error)[:4]]
         return min(last, key=lambda one: one.error)
 
@@ -94,11 +93,6 @@ def turns_of(cases: Sequence[Case]) -> Array:
 
 def turned(surface: Surface, turn: Array) -> Surface:
     return Surface(surface.points @ turn.T, surface.cells[:, :: int(np.sign(np.linalg.det(turn)))])
-
-
-def _axis_turns(dimension: int, hand: int) -> list[Array]:
-    ways = product(permutations(range(dimension)), product([1, -1], repeat=dimension))
-    return [turn for order, signs in ways if hand * np.linalg.det(turn := np.eye(dimension)[list(order)] * signs) > 0]
 
 
 def _united(surfaces: Sequence[Surface]) -> Surface:
